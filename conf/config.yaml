@@ -1,0 +1,41 @@
+# Later entries win: a data set's recipe beats these defaults, and an experiment beats both.
+defaults:
+  - _self_
+  - model: api
+  - optimizer: sgd
+  - schedule: constant
+  - trainer: auto
+  - search: grid
+  - data: fashion_mnist
+  - experiment: null
+  - override hydra/launcher: stacked
+  - override hydra/sweeper: mlplab
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+seed: 0
+monitor: val/acc # picks the best epoch and the winner; val/loss breaks ties
+patience: null # stop a trial after this many epochs without a new best
+engine: auto # auto, stacked or autograd
+workers: null # null means the usable cores
+save_seconds: 30 # save state for `mlplab resume` at the first epoch end after this long
+
+loss:
+  label_smoothing: 0.0
+
+hydra:
+  job:
+    name: train
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+    subdir: ${hydra.job.num}
+  help:
+    app_name: mlplab train
+    header: |
+      Train one MLP or, with -m, every combination of the values that you list.
+
+        mlplab train data=spirals model.hidden_sizes=64x64
+        mlplab train -m model.hidden_sizes=64,256x128 optimizer.lr=0.03,0.1
+    footer: Use --hydra-help for Hydra's own flags.

@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - spirals
+
+data:
+  _target_: mlplab.data.Circles
+  noise: 0.1
+
+model:
+  hidden_sizes: [32]
+
+trainer:
+  max_epochs: 30

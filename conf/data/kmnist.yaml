@@ -1,0 +1,4 @@
+defaults:
+  - fashion_mnist
+
+_target_: mlplab.data.KMNIST

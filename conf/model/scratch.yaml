@@ -1,0 +1,4 @@
+defaults:
+  - api
+
+_target_: mlplab.models.ScratchMLP

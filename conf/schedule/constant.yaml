@@ -1,0 +1,2 @@
+name: constant
+warmup: 0.0 # share of all steps over which the rate rises from zero

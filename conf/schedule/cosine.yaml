@@ -1,0 +1,2 @@
+name: cosine
+warmup: 0.0 # share of all steps over which the rate rises from zero

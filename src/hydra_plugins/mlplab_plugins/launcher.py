@@ -1,0 +1,43 @@
+"""`hydra/launcher=stacked`: sees every job at once, so that they can train together."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from hydra.core.config_store import ConfigStore
+from hydra.core.utils import JobReturn
+from hydra.plugins.launcher import Launcher
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+ConfigStore.instance().store(
+    group="hydra/launcher",
+    name="stacked",
+    node={"_target_": f"{__name__}.StackedLauncher"},
+    provider="mlplab",
+)
+
+
+class StackedLauncher(Launcher):
+    trains_together = True
+
+    def __init__(self) -> None:
+        pass
+
+    def setup(
+        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
+    ) -> None:
+        self.context, self.master = hydra_context, config
+
+    def launch(
+        self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
+    ) -> Sequence[JobReturn]:
+        from mlplab.config.callbacks import run_jobs
+        from mlplab.config.compose import Composer
+        from mlplab.sweeps.tasks import train_jobs
+
+        folder = Path(self.master.hydra.sweep.dir).absolute()
+        composer = Composer(self.context.config_loader, self.master, folder)
+        numbered = enumerate(job_overrides, initial_job_idx)
+        jobs = [composer.job(overrides, number) for number, overrides in numbered]
+        return run_jobs(jobs, partial(train_jobs, sweep=folder), self.context, self.master)

@@ -1,0 +1,1 @@
+"""Stored runs, turned into something a person can read."""

@@ -1,0 +1,151 @@
+"""The Hydra application, shared by the command line and the Python API."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra import version
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.plugins import Plugins
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from mlplab.config.callbacks import Train, run_jobs
+from mlplab.config.compose import Job, as_tree, make_job
+from mlplab.config.grid import grid_axes
+from mlplab.errors import InputError
+
+# A checkout has conf/ at its top; a wheel has it inside the package.
+_PACKAGE = Path(__file__).resolve().parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+
+class App:
+    def __init__(self, config_dir: str | Path | None = None, config_name: str = "config") -> None:
+        version.setbase("1.3")
+        search_path = create_config_search_path(str(CONF))
+        if config_dir is not None:
+            if not Path(config_dir).is_dir():
+                raise InputError(f"--config-dir {config_dir}: no such folder")
+            search_path.append("command-line", f"file://{Path(config_dir).absolute()}")
+        self.hydra = Hydra("train", ConfigLoaderImpl(search_path))
+        self.loader = self.hydra.config_loader
+        self.config_name = config_name
+
+    def run(
+        self,
+        overrides: Sequence[str],
+        *,
+        multirun: bool,
+        single: Train,
+        task: Callable[[DictConfig], Any],
+    ) -> Path:
+        """Train a single run, or hand a sweep to the sweeper. Returns the run's folder.
+
+        `task` is what Hydra's own launchers call for each job.
+        """
+        with _as_input_errors(overrides):
+            config, swept = self._compose(overrides)
+            callbacks = Callbacks(config)
+            context = HydraContext(self.loader, callbacks)
+            if multirun or config.hydra.mode == RunMode.MULTIRUN:
+                config.hydra.mode = RunMode.MULTIRUN
+                folder = Path(config.hydra.sweep.dir).absolute()
+                sweeper = Plugins.instance().instantiate_sweeper(
+                    hydra_context=context, task_function=task, config=config
+                )
+                callbacks.on_multirun_start(config=config, config_name=self.config_name)
+                sweeper.sweep(list(as_tree(config)["hydra"]["overrides"]["task"]))
+                callbacks.on_multirun_end(config=config, config_name=self.config_name)
+                return folder
+
+            if swept:
+                raise InputError(
+                    f"{swept[0]}: to try each of these values, add -m. "
+                    "A list of hidden sizes is written 256x128 or [256,128]."
+                )
+            config.hydra.mode = RunMode.RUN
+            job = make_job(as_tree(config), config, Path(config.hydra.run.dir).absolute())
+            callbacks.on_run_start(config=config, config_name=self.config_name)
+            [outcome] = run_jobs([job], single, context, config)
+            callbacks.on_run_end(config=config, config_name=self.config_name, job_return=outcome)
+            return job.folder
+
+    def _compose(self, overrides: Sequence[str]) -> tuple[DictConfig, list[str]]:
+        """The master config, and the overrides that sweep."""
+        parsed = OverridesParser.create(config_loader=self.loader).parse_overrides(list(overrides))
+        # Hydra composes a swept group's default, which may lack keys that its swept options have.
+        lines = [
+            f"{o.get_key_element()}={grid_axes([o])[o.get_key_element()][0]}"
+            if o.is_sweep_override()
+            and not o.is_hydra_override()
+            and self.loader.get_group_options(o.key_or_group)
+            else str(o.input_line)
+            for o in parsed
+        ]
+        config = self.loader.load_configuration(self.config_name, lines, RunMode.MULTIRUN)
+        config.hydra.overrides.task = [o.input_line for o in parsed if not o.is_hydra_override()]
+        return config, [str(o.input_line) for o in parsed if o.is_sweep_override()]
+
+
+def run_command(
+    arguments: Sequence[str], single: Train, task: Callable[[DictConfig], Any]
+) -> Path | None:
+    """`mlplab train`. Returns the run's folder, or None where a flag only asked a question."""
+    parser = get_args_parser()
+    parser.prog = "mlplab train"
+    args = parser.parse_intermixed_args(arguments)
+    if args.config_path or args.experimental_rerun:
+        raise InputError("Use --config-dir for your own configs, and `mlplab reproduce` to rerun")
+    app = App(args.config_dir, args.config_name or "config")
+    hydra, name = app.hydra, app.config_name
+    with _as_input_errors(args.overrides):
+        if args.help:
+            hydra.app_help(name, parser, args)
+        elif args.hydra_help:
+            hydra.hydra_help(name, parser, args)
+        elif args.cfg:
+            hydra.show_cfg(name, args.overrides, args.cfg, args.package, args.resolve)
+        elif args.info:
+            hydra.show_info(args.info, name, args.overrides)
+        elif args.shell_completion:
+            hydra.shell_completion(name, args.overrides)
+        else:
+            return app.run(args.overrides, multirun=args.multirun, single=single, task=task)
+    return None
+
+
+def current_job(config: DictConfig) -> Job:
+    """The job that one of Hydra's own launchers is running in this process."""
+    hydra = HydraConfig.get()
+    tree = as_tree(config) | {"hydra": OmegaConf.to_container(hydra, enum_to_str=True)}
+    return make_job(tree, config, Path(hydra.runtime.output_dir))
+
+
+@contextmanager
+def _as_input_errors(overrides: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise InputError(_explain(error, overrides)) from None
+
+
+def _explain(error: Exception, overrides: Sequence[str]) -> str:
+    cause = error.__cause__
+    if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.parent_node is not None:
+        line = next((o for o in overrides if o.startswith(str(cause.full_key))), cause.full_key)
+        known = [key for key in cause.parent_node if key != "hydra"]
+        return f"{line}: no such key; choose from {', '.join(known)}"
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, choice = str(error.missing_cfg_file).rpartition("/")
+        return f"{group}={choice}: no such option; choose from {', '.join(error.options)}"
+    return re.split(r"\n+Config search path:", str(error))[0].strip()

@@ -1,0 +1,63 @@
+"""Objects from their config. Unlike Hydra's `instantiate`, this never resolves `${...}`."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from mlplab.config.schema import MLPConfig, TrialConfig
+from mlplab.data.info import DataInfo
+from mlplab.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def instantiate(node: Any, **more: Any) -> Any:
+    """Replace every mapping that has a `_target_` by the result of calling it."""
+    if isinstance(node, list):
+        return [instantiate(child) for child in node]
+    if not isinstance(node, dict):
+        return node
+    arguments = {key: instantiate(value) for key, value in node.items() if key != "_target_"}
+    if "_target_" not in node:
+        return arguments
+    target = locate(node["_target_"])
+    try:
+        inspect.signature(target).bind(**arguments, **more)
+    except TypeError as error:
+        raise InputError(f"_target_={node['_target_']}: {error}") from None
+    return target(**arguments, **more)
+
+
+def locate(name: str) -> Callable[..., Any]:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"_target_={name}: {error}. Is it installed or on PYTHONPATH?") from None
+
+
+def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
+    """The trial's network, with its initial weights."""
+    import torch
+
+    from mlplab.seeds import stream_seed
+
+    node = config.model.model_dump(mode="json")
+    offered = {
+        "in_features": info.in_features,
+        "out_features": info.out_features,
+        "input_shape": tuple(info.input_shape),
+    }
+    accepted = inspect.signature(locate(config.model.target_class)).parameters
+    arguments = {name: value for name, value in offered.items() if name in accepted}
+    if isinstance(config.model, MLPConfig):
+        return instantiate(node, **arguments, seed=config.seed)
+
+    # With only model._target_ overridden, the MLP's keys come along. They are dropped where the
+    # class has no use for them and the user did not change them.
+    untouched = MLPConfig(_target_="").model_dump(mode="json")
+    node = {k: v for k, v in node.items() if k in accepted or (k, v) not in untouched.items()}
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(stream_seed(config.seed, "init"))
+        return instantiate(node, **arguments)

@@ -1,0 +1,146 @@
+"""Overrides to jobs, at a small fraction of what Hydra's composition costs for each."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+from hydra._internal.config_loader_impl import get_overrides_dirname
+from hydra.conf import HydraConf
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, OverrideType
+from omegaconf import DictConfig, OmegaConf, open_dict
+
+from mlplab.config.schema import TrialConfig
+from mlplab.config.validate import validate
+from mlplab.errors import InputError
+
+Tree = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    overrides: list[str]
+    choices: dict[str, str]  # the option taken in each config group
+    config: TrialConfig
+    unresolved: Tree  # for .hydra/config.yaml
+    hydra: Tree  # for .hydra/hydra.yaml
+
+
+class Composer:
+    """Composes once per set of group choices, and sets plain values on a copy of that."""
+
+    def __init__(self, loader: ConfigLoader, master: DictConfig, folder: Path) -> None:
+        self.loader, self.master, self.folder = loader, master, folder
+        self.parse = cache(OverridesParser.create(config_loader=loader).parse_override)
+        self._is_group = cache(lambda key: bool(loader.get_group_options(key)))
+        self._template = cache(self._compose)
+
+    def job(self, overrides: Sequence[str], number: int) -> Job:
+        parsed = [self.parse(line) for line in overrides]
+        plain = self._plain(parsed)
+        tree = self._template(tuple(str(o.input_line) for o in parsed if o not in plain))
+        if all(_is_leaf(tree, override.key_or_group) for override in plain):
+            for override in plain:
+                tree = with_value(tree, override.key_or_group, override.value())
+        else:
+            tree = self._compose(tuple(overrides))  # for Hydra's own result, or its own error
+
+        naming = tree["hydra"]["job"]["config"]["override_dirname"]
+        about = {
+            "overrides.task": list(overrides),
+            "job.num": number,
+            "job.id": str(number),
+            "job.override_dirname": get_overrides_dirname(parsed, **naming),
+        }
+        for key, value in about.items():
+            tree = with_value(tree, f"hydra.{key}", value)
+        return make_job(tree, self.master, self.folder / self._name(tree))
+
+    def _plain(self, overrides: list[Override]) -> list[Override]:
+        """The overrides that only replace one value, whenever they are applied."""
+        plain = [
+            override
+            for override in overrides
+            if override.type == OverrideType.CHANGE
+            and override.package is None
+            and not isinstance(override.value(), dict)
+            and not self._is_group(override.key_or_group)
+        ]
+        others = [o.key_or_group for o in overrides if o not in plain]
+        others = [key for key in others if not self._is_group(key)]
+        return [o for o in plain if not any(_overlap(o.key_or_group, key) for key in others)]
+
+    def _compose(self, overrides: tuple[str, ...]) -> Tree:
+        return as_tree(self.loader.load_sweep_config(self.master, list(overrides)))
+
+    def _name(self, tree: Tree) -> str:
+        if tree["hydra"]["sweep"]["subdir"] == "${hydra.job.num}":
+            return str(tree["hydra"]["job"]["num"])
+        with as_current_job(tree, self.master) as config:
+            return str(config.hydra.sweep.subdir)
+
+
+def make_job(tree: Tree, master: DictConfig, folder: Path) -> Job:
+    tree = with_value(tree, "hydra.runtime.output_dir", str(folder))
+    hydra = tree["hydra"]
+    if hydra["job"]["chdir"]:
+        raise InputError("hydra.job.chdir=true: trials share processes; leave it false")
+    resolved = unresolved = {key: value for key, value in tree.items() if key != "hydra"}
+    if any(mark in json.dumps(unresolved, default=str) for mark in ("${", '"???"')):
+        with as_current_job(tree, master) as config:
+            task = OmegaConf.masked_copy(config, list(unresolved))
+            resolved = cast(Tree, OmegaConf.to_container(task, resolve=True, throw_on_missing=True))
+    choices = {
+        group: choice
+        for group, choice in hydra["runtime"]["choices"].items()
+        if choice is not None and not group.startswith("hydra/")
+    }
+    # hydra.job.env_copy puts the values of environment variables here, and records hold none.
+    copied = hydra["job"]["env_copy"]
+    kept = {name: value for name, value in hydra["job"]["env_set"].items() if name not in copied}
+    hydra = with_value(hydra, "job.env_set", kept)
+    return Job(folder, hydra["overrides"]["task"], choices, validate(resolved), unresolved, hydra)
+
+
+def as_tree(config: DictConfig) -> Tree:
+    return cast(Tree, OmegaConf.to_container(config, enum_to_str=True))
+
+
+@contextmanager
+def as_current_job(tree: Tree, master: DictConfig) -> Iterator[DictConfig]:
+    """The job's whole config, in which `${hydra:...}` and `${now:...}` resolve as in Hydra."""
+    config = OmegaConf.create(tree)
+    with open_dict(config):
+        config.hydra = OmegaConf.merge(HydraConf, config.hydra)
+    OmegaConf.copy_cache(master, config)
+    previous = HydraConfig.instance().cfg
+    HydraConfig.instance().set_config(config)
+    try:
+        yield config
+    finally:
+        HydraConfig.instance().cfg = previous
+
+
+def with_value(tree: Tree, key: str, value: Any) -> Tree:
+    """A copy with one value replaced. It shares every other branch with `tree`."""
+    head, _, rest = key.partition(".")
+    return {**tree, head: with_value(tree[head], rest, value) if rest else value}
+
+
+def _is_leaf(tree: Any, key: str) -> bool:
+    for part in key.split("."):
+        if not isinstance(tree, dict) or part not in tree:
+            return False
+        tree = tree[part]
+    return not isinstance(tree, dict) and "${" not in str(tree)
+
+
+def _overlap(one: str, other: str) -> bool:
+    return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")

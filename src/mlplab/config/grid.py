@@ -1,0 +1,41 @@
+"""Sweep syntax to one list of overrides per trial."""
+
+import itertools
+import math
+from collections.abc import Iterable
+
+from hydra.core.override_parser.types import Override
+
+from mlplab.errors import InputError
+
+MAX_TRIALS = 20_000
+
+
+def grid_axes(overrides: Iterable[Override]) -> dict[str, list[str]]:
+    """Each key's values, as spelt in an override. Of two overrides of one key, the later wins."""
+    return {override.get_key_element(): _values(override) for override in overrides}
+
+
+def _values(override: Override) -> list[str]:
+    if not override.is_sweep_override():
+        return [override.get_value_element_as_str()]
+    if not override.is_discrete_sweep():
+        raise InputError(f"{override.input_line}: a grid needs a list or a range of values")
+    values = list(itertools.islice(override.sweep_string_iterator(), MAX_TRIALS + 1))
+    if not values:
+        raise InputError(f"{override.input_line}: that gives no values")
+    return values
+
+
+def expand_grid(axes: dict[str, list[str]]) -> list[list[str]]:
+    check_size(math.prod(map(len, axes.values())))
+    lines = [[f"{key}={value}" for value in values] for key, values in axes.items()]
+    return [list(overrides) for overrides in itertools.product(*lines)]
+
+
+def check_size(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise InputError(
+            f"This sweep has at least {trials:,} trials, and the limit is {MAX_TRIALS:,}. "
+            "Split it, or sweep fewer values."
+        )

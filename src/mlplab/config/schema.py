@@ -1,0 +1,209 @@
+"""What a trial's config may hold. Needs no torch, so most mistakes are found at once.
+
+conf/ has the defaults that users get. Those here fill in for keys that a stored config lacks, so
+they must never change.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from mlplab.models.builder import ActivationName, BiasInit, Init, Norm, parse_hidden_sizes
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+# Absolute, so that a stored config means the same from any working directory.
+PathName = Annotated[str, AfterValidator(lambda path: str(Path(path).expanduser().absolute()))]
+
+
+class UnknownKey(ValueError):
+    def __init__(self, key: str, value: Any, known: list[str]) -> None:
+        super().__init__(f"no such key; choose from {', '.join(known)}")
+        self.key, self.value = key, value
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, strict=True, allow_inf_nan=False, serialize_by_alias=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if isinstance(values, dict) and cls.model_config.get("extra") != "allow":
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in values:
+                if key not in known:
+                    raise UnknownKey(key, values[key], known)
+        return values
+
+
+class Target(Section):
+    """A class to call, and its arguments."""
+
+    target_class: str = Field(alias="_target_")
+
+    def arguments(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"target_class"})
+
+
+class DataConfig(Target):
+    batch_size: PositiveInt = 256
+    standardize: bool = False
+
+
+class SplitData(DataConfig):
+    val_fraction: Fraction = 0.1
+    split_seed: int = 0
+
+
+class GeneratedData(SplitData):
+    rows: Annotated[int, Field(ge=2, le=10_000_000)] = 1000
+    noise: NonNegativeFloat = 0.05
+
+
+class ImageData(SplitData):
+    shift: Annotated[int, Field(ge=0, le=16)] = 0
+    flip: bool = False
+    root: PathName | None = None
+    # No user name or password: the config is stored with every run.
+    mirror: Annotated[str, Field(pattern=r"^https?://[^@?]+$")] | None = None
+
+
+class OwnData(SplitData, extra="allow"):
+    pass
+
+
+class MLPConfig(Target):
+    hidden_sizes: Annotated[tuple[int, ...], BeforeValidator(parse_hidden_sizes)] = (256,)
+    activation: ActivationName = "relu"
+    init: Init = "auto"
+    bias_init: BiasInit = "auto"
+    dropout: Fraction = 0.0
+    norm: Norm = "none"
+
+
+class OwnModel(Target, extra="allow"):
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_sizes_as_a_list(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if "hidden_sizes" in values:
+            return values | {"hidden_sizes": list(parse_hidden_sizes(values["hidden_sizes"]))}
+        return values
+
+
+API_MLP, SCRATCH_MLP = "mlplab.models.ApiMLP", "mlplab.models.ScratchMLP"
+# Everything that mlplab ships. Any other target is the user's own code.
+SHIPPED: dict[str, dict[str, type[Target]]] = {
+    "model": {API_MLP: MLPConfig, SCRATCH_MLP: MLPConfig},
+    "data": {
+        "mlplab.data.FashionMNIST": ImageData,
+        "mlplab.data.MNIST": ImageData,
+        "mlplab.data.KMNIST": ImageData,
+        "mlplab.data.CIFAR10": ImageData,
+        "mlplab.data.Xor": DataConfig,
+        "mlplab.data.Spirals": GeneratedData,
+        "mlplab.data.Moons": GeneratedData,
+        "mlplab.data.Circles": GeneratedData,
+    },
+}
+
+
+class OptimizerConfig(Section):
+    name: Literal["sgd", "adamw"]
+    lr: PositiveFloat
+    weight_decay: NonNegativeFloat = 0.0
+
+
+class SGDConfig(OptimizerConfig):
+    momentum: Fraction = 0.0
+
+
+class AdamWConfig(OptimizerConfig):
+    beta1: Fraction = 0.9
+    beta2: Fraction = 0.999
+    eps: PositiveFloat = 1e-8
+
+
+OPTIMIZERS: dict[str, type[OptimizerConfig]] = {"sgd": SGDConfig, "adamw": AdamWConfig}
+
+
+class ScheduleConfig(Section):
+    name: Literal["constant", "cosine", "one_cycle"] = "constant"
+    warmup: Fraction = 0.0
+
+
+class LossConfig(Section):
+    label_smoothing: Fraction = 0.0
+
+
+class TrainerConfig(Section, extra="allow"):
+    """Lightning checks the arguments that are not named here."""
+
+    accelerator: Literal["auto", "cpu", "gpu"] = "auto"
+    max_epochs: PositiveInt = 10
+    precision: str | int | None = None
+    gradient_clip_val: NonNegativeFloat | None = None
+
+    @property
+    def others(self) -> dict[str, Any]:
+        return {key: value for key, value in (self.model_extra or {}).items() if value is not None}
+
+
+class SearchConfig(Section):
+    name: Literal["grid"] = "grid"
+
+
+class TrialConfig(Section):
+    data: SerializeAsAny[DataConfig]
+    model: SerializeAsAny[Target]
+    optimizer: SerializeAsAny[OptimizerConfig]
+    schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
+    loss: LossConfig = Field(default_factory=LossConfig)
+    trainer: TrainerConfig = Field(default_factory=TrainerConfig)
+    search: SerializeAsAny[SearchConfig] = Field(default_factory=SearchConfig)
+    seed: int = 0
+    monitor: Literal["auto", "val/acc", "val/balanced_acc", "val/loss", "val/rmse", "val/r2"] = (
+        "auto"
+    )
+    patience: PositiveInt | None = None
+    engine: Literal["auto", "stacked", "autograd"] = "auto"
+    workers: PositiveInt | None = None
+    save_seconds: NonNegativeFloat = 30.0
+
+    @field_validator("data", "model", mode="before")
+    @classmethod
+    def _by_target(cls, values: Any, info: ValidationInfo) -> Any:
+        group = str(info.field_name)
+        own = OwnData if group == "data" else OwnModel
+        return _as_one_of(SHIPPED[group], values, "_target_", otherwise=own)
+
+    @field_validator("optimizer", mode="before")
+    @classmethod
+    def _by_name(cls, values: Any) -> Any:
+        return _as_one_of(OPTIMIZERS, values, "name", otherwise=OptimizerConfig)
+
+    @property
+    def mlp(self) -> MLPConfig:
+        """The model's settings, where it is known to be a built-in one."""
+        assert isinstance(self.model, MLPConfig)
+        return self.model
+
+
+def _as_one_of(kinds: dict[str, Any], values: Any, key: str, otherwise: type[Section]) -> Any:
+    if not isinstance(values, dict):
+        return values
+    return kinds.get(str(values.get(key)), otherwise).model_validate(values)

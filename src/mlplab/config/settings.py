@@ -1,0 +1,46 @@
+"""The settings that a sweep varies, as one flat value per key."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from mlplab.models.builder import format_hidden_sizes
+from mlplab.runs.trial import Setting
+
+if TYPE_CHECKING:
+    from mlplab.config.compose import Job
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Setting]:
+    flat: dict[str, Setting] = {}
+    for name, value in config.items():
+        key = f"{prefix}{name}"
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{key}.")
+        elif key == "model.hidden_sizes":
+            flat[key] = format_hidden_sizes(value)
+        else:
+            flat[key] = json.dumps(value) if isinstance(value, list | tuple) else value
+    return flat
+
+
+def varying_settings(jobs: Sequence["Job"]) -> list[dict[str, Setting]]:
+    """For each job, its value of every key whose override differs between jobs."""
+    spelt = [
+        {line.partition("=")[0].lstrip("+~"): line.partition("=")[2] for line in job.overrides}
+        for job in jobs
+    ]
+    keys = dict.fromkeys(key for overrides in spelt for key in overrides)
+    varying = [key for key in keys if len({overrides.get(key) for overrides in spelt}) > 1]
+    settings = []
+    kinds = defaultdict(set)
+    for job, overrides in zip(jobs, spelt, strict=True):
+        known = overrides | flatten(job.config.model_dump()) | job.choices
+        settings.append({key: known.get(key) for key in varying})
+        for key, value in settings[-1].items():
+            if value is not None:
+                kinds[key].add(float if type(value) is int else type(value))
+    # One type per key, or TensorBoard cannot sort by it.
+    mixed = {key for key, found in kinds.items() if len(found) > 1}
+    return [{k: str(v) if k in mixed else v for k, v in values.items()} for values in settings]

@@ -1,0 +1,57 @@
+"""Plain values to a `TrialConfig`, or an error that names the key, the value and the choices."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from mlplab.config.schema import SHIPPED, TrialConfig, UnknownKey
+from mlplab.errors import InputError
+
+
+def validate(values: Mapping[str, Any]) -> TrialConfig:
+    try:
+        return TrialConfig.model_validate(values)
+    except ValidationError as error:
+        raise InputError("\n".join(map(_describe, error.errors()))) from None
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    path, value = problem["loc"], problem["input"]
+    cause = problem.get("ctx", {}).get("error", problem["msg"].replace("Input should", "should"))
+    if isinstance(cause, UnknownKey):
+        path, value = (*path, cause.key), cause.value
+    key = ".".join(map(str, path))
+    return f"{key} is missing" if problem["type"] == "missing" else f"{key}={value}: {cause}"
+
+
+def load_stored(values: Mapping[str, Any], *, trust: bool, only: str | None = None) -> TrialConfig:
+    """Validate a config from a run folder, which may be a stranger's.
+
+    `only` names the one section that the caller will build, if it does not build them all.
+    """
+    config = validate(values)
+    if not trust and (targets := _foreign_targets(config, only)):
+        raise InputError(
+            f"This run uses code that mlplab does not ship: {', '.join(targets)}. Rebuilding it "
+            "imports and runs that code. If you trust it, pass --trust (in Python, trust=True)."
+        )
+    return config
+
+
+def _foreign_targets(config: TrialConfig, only: str | None) -> list[str]:
+    values = config.model_dump()
+    for group, shipped in SHIPPED.items():
+        if values[group]["_target_"] in shipped:
+            del values[group]["_target_"]
+    return list(_targets(values[only] if only else values))
+
+
+def _targets(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        if "_target_" in node:
+            yield str(node["_target_"])
+        node = list(node.values())
+    if isinstance(node, list | tuple):
+        for child in node:
+            yield from _targets(child)

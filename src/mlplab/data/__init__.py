@@ -1,0 +1,13 @@
+"""LightningDataModules that serve batches from tensors in memory."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "generated": ["Circles", "Moons", "Spirals", "Xor"],
+        "images": ["CIFAR10", "KMNIST", "MNIST", "FashionMNIST"],
+        "module": ["TensorDataModule"],
+        "splits": ["Dataset", "Rows"],
+    },
+)

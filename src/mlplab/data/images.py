@@ -1,0 +1,153 @@
+"""Image data sets. torchvision supplies their addresses, checksums, classes and folder layout."""
+
+import contextlib
+import gzip
+import os
+import struct
+import tempfile
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import platformdirs
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+from torchvision import datasets
+
+from mlplab.data.download import download
+from mlplab.data.module import TensorDataModule
+from mlplab.data.splits import Dataset, Rows
+from mlplab.errors import InputError
+
+
+class ImageDataModule(TensorDataModule):
+    """uint8 images, [channels, height, width], scaled to [0, 1] a batch at a time."""
+
+    source: ClassVar[Any]  # the torchvision class
+    other_way: ClassVar[str] = ""
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        mirror: str | None = None,
+        shift: int = 0,
+        flip: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        root = root or os.environ.get("MLPLAB_DATA") or platformdirs.user_cache_dir("mlplab")
+        self.root = Path(root).expanduser()
+        self.mirror = mirror
+        self.shift = shift
+        self.flip = flip
+
+    def augment(self, x: Tensor, draws: Tensor) -> Tensor:
+        if self.shift:
+            height, width = x.shape[2:]
+            windows = pad(x, [self.shift] * 4).unfold(2, height, 1).unfold(3, width, 1)
+            top, left = (draws[:, :2] * (2 * self.shift + 1)).long().T
+            x = windows[torch.arange(len(x), device=x.device), :, top, left]
+        if self.flip:
+            x = torch.where(draws[:, 2, None, None, None] < 0.5, x.flip(3), x)
+        return x
+
+    def fetch(self, path: Path, md5: str, mirrors: list[str]) -> Path:
+        urls = [
+            f"{url.rstrip('/')}/{path.name}" for url in ([self.mirror] if self.mirror else mirrors)
+        ]
+        try:
+            download(urls, path, md5)
+        except OSError as error:
+            raise InputError(
+                f"{type(self).__name__} is not in {path.parent}, and downloading {path.name} "
+                f"failed ({error}).\nCopy the data set's files into that folder, or point "
+                f"data.root at a torchvision data folder that has them{self.other_way}. "
+                "data=spirals needs no download."
+            ) from None
+        return path
+
+
+class IdxDataModule(ImageDataModule):
+    """MNIST and its relatives: four IDX files, gzipped or not."""
+
+    system_copy: ClassVar[Path | None] = None
+
+    def load(self) -> Dataset:
+        paths = [self._find(name, md5) for name, md5 in self.source.resources]
+        with ThreadPoolExecutor() as threads:
+            train_x, train_y, test_x, test_y = threads.map(read_idx, paths)
+        if len(train_x) != len(train_y) or len(test_x) != len(test_y):
+            raise InputError(f"{paths[0].parent} has different numbers of images and labels")
+        return Dataset(
+            train=Rows(train_x[:, None], train_y.long()),
+            test=Rows(test_x[:, None], test_y.long()),
+            classes=list(self.source.classes),
+        )
+
+    def _find(self, name: str, md5: str) -> Path:
+        own = self.root / self.source.__name__ / "raw"
+        folders = [own, self.root, self.system_copy]
+        paths = [folder / n for folder in folders if folder for n in (name, Path(name).stem)]
+        return next(filter(Path.is_file, paths), None) or self.fetch(
+            own / name, md5, self.source.mirrors
+        )
+
+
+def read_idx(path: Path) -> Tensor:
+    try:
+        raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        shape = struct.unpack_from(f">{raw[3]}I", raw, offset=4)
+        return torch.tensor(np.frombuffer(raw, np.uint8, offset=4 + 4 * len(shape)).reshape(shape))
+    except (OSError, EOFError, ValueError, IndexError, struct.error, zlib.error) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it and run again.") from None
+
+
+class FashionMNIST(IdxDataModule):
+    source = datasets.FashionMNIST
+    system_copy = Path("/usr/share/datasets/fashion-mnist")
+    other_way = ", or on Debian and Ubuntu run `apt install dataset-fashion-mnist`"
+
+
+class MNIST(IdxDataModule):
+    source = datasets.MNIST
+
+
+class KMNIST(IdxDataModule):
+    source = datasets.KMNIST
+
+
+class CIFAR10(ImageDataModule):
+    source = datasets.CIFAR10
+
+    def load(self) -> Dataset:
+        if (self.root / self.source.base_folder).is_dir():
+            return self._read(self.root)
+        archive = self.root / self.source.filename
+        if not archive.is_file():
+            self.fetch(archive, self.source.tgz_md5, [self.source.url.rpartition("/")[0]])
+        if not datasets.utils.check_integrity(archive, self.source.tgz_md5):
+            raise InputError(f"{archive} is damaged. Delete it and run again.")
+        # Unpacked aside and then renamed, so that nobody finds half of it.
+        with tempfile.TemporaryDirectory(dir=self.root) as unpacked:
+            datasets.utils.extract_archive(archive, unpacked)
+            dataset = self._read(Path(unpacked))
+            with contextlib.suppress(OSError):  # another process got there first
+                Path(unpacked, self.source.base_folder).rename(self.root / self.source.base_folder)
+        return dataset
+
+    def _read(self, root: Path) -> Dataset:
+        try:
+            parts = [self.source(root, train=train) for train in (True, False)]
+        except RuntimeError:
+            folder = root / self.source.base_folder
+            raise InputError(f"{folder} is damaged. Delete it and run again.") from None
+        train, test = (
+            Rows(
+                torch.tensor(part.data).permute(0, 3, 1, 2).contiguous(), torch.tensor(part.targets)
+            )
+            for part in parts
+        )
+        return Dataset(train=train, test=test, classes=list(parts[0].classes))

@@ -1,0 +1,32 @@
+"""What a run remembers about its data. Needs no torch."""
+
+import math
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Split = Literal["train", "val", "test"]
+
+
+class DataInfo(BaseModel, frozen=True):
+    name: str
+    hash: str  # of every split's inputs and targets, in order
+    rows: dict[Split, int]
+    input_shape: list[int]
+    # The network sees (x - offset) / scale: one value in all, or one per channel or column.
+    offset: list[float]
+    scale: list[float]
+    classes: list[str] | None  # None for regression
+    # A regression network predicts (y - target_offset) / target_scale.
+    target_offset: float = 0.0
+    target_scale: float = 1.0
+    monitor: str = "val/acc"  # what `monitor=auto` means on this data
+    details: dict[str, Any] = {}  # plain values that only this kind of data understands
+
+    @property
+    def in_features(self) -> int:
+        return math.prod(self.input_shape)
+
+    @property
+    def out_features(self) -> int:
+        return 1 if self.classes is None else len(self.classes)

@@ -1,0 +1,89 @@
+"""From a loaded data set to its splits, with statistics from the training rows alone."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from mlplab.data.info import DataInfo, Split
+from mlplab.errors import InputError
+from mlplab.seeds import stream
+
+
+class Rows(NamedTuple):
+    x: Tensor  # [rows, ...]: float32, or uint8 pixels
+    y: Tensor  # [rows]: int64 class numbers, or real numbers for regression
+
+    def take(self, index: Tensor) -> "Rows":
+        return Rows(self.x.index_select(0, index), self.y.index_select(0, index))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Rows
+    test: Rows
+    classes: list[str] | None  # None for regression
+    val: Rows | None = None  # by default `val_fraction` of `train` is held out
+    monitor: str | None = None  # by default val/acc, or val/rmse for regression
+    details: dict[str, Any] = field(default_factory=dict)  # stored with every run
+
+
+class Splits(NamedTuple):
+    rows: dict[Split, Rows]
+    info: DataInfo
+
+
+def make_splits(
+    name: str, dataset: Dataset, *, val_fraction: float, split_seed: int, standardize: bool
+) -> Splits:
+    train, val = dataset.train, dataset.val
+    if val is None:
+        train, val = _hold_out(train, val_fraction, split_seed)
+    rows: dict[Split, Rows] = {"train": train, "val": val, "test": dataset.test}
+    digest = hashlib.sha256()
+    for x, y in rows.values():
+        digest.update(x.contiguous().numpy().data)
+        digest.update(y.contiguous().numpy().data)
+
+    pixels = train.x.dtype == torch.uint8
+    offset, scale = _moments(train.x) if standardize else ([0.0], [255.0 if pixels else 1.0])
+    regression = dataset.classes is None
+    [target_offset], [target_scale] = _moments(train.y[:, None]) if regression else ([0.0], [1.0])
+    if regression:
+        for split, (x, y) in rows.items():
+            rows[split] = Rows(x, ((y.double() - target_offset) / target_scale).float())
+    info = DataInfo(
+        name=name,
+        hash=digest.hexdigest(),
+        rows={split: len(y) for split, (_, y) in rows.items()},
+        input_shape=list(train.x.shape[1:]),
+        offset=offset,
+        scale=scale,
+        classes=dataset.classes,
+        target_offset=target_offset,
+        target_scale=target_scale,
+        monitor=dataset.monitor or ("val/rmse" if regression else "val/acc"),
+        details=dataset.details,
+    )
+    return Splits(rows, info)
+
+
+def _hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
+    total = len(rows.y)
+    held = round(total * fraction)
+    if fraction and not 0 < held < total:
+        raise InputError(
+            f"data.val_fraction={fraction}: of {total} rows, that leaves {held} for validation "
+            f"and {total - held} for training; each needs at least one"
+        )
+    order = torch.randperm(total, generator=stream(seed, "split"))
+    return rows.take(order[held:]), rows.take(order[:held])
+
+
+def _moments(x: Tensor) -> tuple[list[float], list[float]]:
+    """Mean and standard deviation along axis 1, by NumPy, whose sums ignore the thread count."""
+    columns = (x[:, i].contiguous().numpy() for i in range(x.shape[1]))
+    moments = [(column.mean(dtype="float64"), column.std(dtype="float64")) for column in columns]
+    return [float(mean) for mean, _ in moments], [float(std) or 1.0 for _, std in moments]

@@ -1,0 +1,93 @@
+"""One trial's folder: what it was asked to do, and what came of it. Needs no torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from mlplab.data.info import DataInfo
+from mlplab.runs.files import Document, read_document, write_atomically, write_document
+from mlplab.runs.hydra_files import hydra_files
+from mlplab.runs.metrics import Metrics
+from mlplab.runs.provenance import Provenance
+
+RECORD, RESULT = "record.json", "result.json"
+Engine = Literal["stacked", "autograd"]
+Status = Literal["finished", "diverged", "pruned", "failed", "interrupted"]
+Setting = bool | int | float | str | None
+
+
+class Record(Document, frozen=True):
+    """Written once, before training: all that it takes to train the trial again."""
+
+    overrides: list[str]
+    config: dict[str, Any]  # resolved, with no `auto` left in the model's init or the monitor
+    choices: dict[str, str]  # the option taken in each config group
+    swept: dict[str, Setting]  # this trial's value of each key that its sweep varies
+    engine: Engine
+    device: Literal["cpu", "cuda", "mps"]
+    threads: int
+    parameters: int
+    data: DataInfo
+    provenance: Provenance
+
+    @property
+    def monitor(self) -> str | None:
+        """What ranks this trial, or None if it has no validation split."""
+        return self.config["monitor"] if self.data.rows["val"] else None
+
+
+class Result(Document, frozen=True):
+    status: Status = "interrupted"  # also while it is running, so a kill leaves the truth
+    overrides: list[str]
+    engine: Engine
+    history: list[Metrics] = []
+    best_epoch: int | None = None  # counted from 1
+    metrics: Metrics = {}
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    folder: Path
+    record: Record
+
+    @classmethod
+    def open(cls, folder: Path) -> "Trial":
+        return cls(folder, read_document(folder / RECORD, Record))
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def checkpoint(self, which: Literal["best", "last"]) -> Path:
+        return self.folder / "checkpoints" / f"{which}.ckpt"
+
+    @property
+    def traceback(self) -> Path:
+        return self.folder / "traceback.txt"
+
+    def hydra_files(self) -> dict[str, bytes]:
+        """Unparsed: they are for people, and may hold resolvers."""
+        paths = [self.folder / ".hydra" / name for name in hydra_files({}, {}, [])]
+        return {path.name: path.read_bytes() for path in paths if path.is_file()}
+
+    def create(self, hydra_files: dict[str, bytes], diff: bytes) -> None:
+        (self.folder / ".hydra").mkdir(parents=True, exist_ok=True)
+        for name, content in hydra_files.items():
+            write_atomically(self.folder / ".hydra" / name, content)
+        if diff:
+            write_atomically(self.folder / "code.diff", diff)
+        write_document(self.folder / RECORD, self.record)
+
+    def result(self) -> Result:
+        """As stored now. A trial that never began is `interrupted`, with no history."""
+        if (self.folder / RESULT).exists():
+            return read_document(self.folder / RESULT, Result)
+        return Result(overrides=self.record.overrides, engine=self.record.engine)
+
+    def write_result(self, **changes: Any) -> None:
+        write_document(self.folder / RESULT, self.result().model_copy(update=changes))
+
+    def fail(self, error: str, traceback: str) -> None:
+        write_atomically(self.traceback, traceback.encode(errors="backslashreplace"))
+        self.write_result(status="failed", error=error)

@@ -1,0 +1,1 @@
+"""Plan stacks, run them on workers, and decide what trains next."""

@@ -1,0 +1,84 @@
+"""Which trials train together, in stacks that fit in memory and keep every worker busy."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from mlplab.config.schema import TrialConfig
+from mlplab.runs.trial import Trial
+from mlplab.training.stack.network import architecture
+from mlplab.training.stack.optimizer import folds
+
+# Past this a stack is no faster, and saving it after Ctrl-C would take more than a moment.
+MAX_STACK = 256
+
+
+class Item(NamedTuple):
+    trial: Trial
+    config: TrialConfig
+    cost: float  # of the epochs still to train
+    memory: int
+
+
+def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list[Item]]:
+    """Stacks of at most `memory` bytes, or of one trial, costliest first."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[_what_a_stack_shares(item)].append(item)
+    waiting = [
+        item
+        for group in sorted(groups.values(), key=_cost, reverse=True)
+        for item in sorted(group, key=_place_in_stack)
+    ]
+    # Each worker in turn takes whatever fits its share, in that order, so that it gets whole
+    # groups and equal shapes where it can: fewer and larger operations a step.
+    stacks = defaultdict(list)
+    for worker in range(workers, 0, -1):
+        room, passed_over = _cost(waiting) / worker, []
+        smallest = min((item.cost for item in waiting), default=0)
+        for position, item in enumerate(waiting):
+            if position == 0 or worker == 1 or item.cost <= room + smallest / 2:
+                room -= item.cost
+                stacks[worker, _what_a_stack_shares(item)].append(item)
+            else:
+                passed_over.append(item)
+        waiting = passed_over
+    parts = [part for stack in stacks.values() for part in _within_limits(stack, memory)]
+    return sorted(parts, key=_cost, reverse=True)
+
+
+def _what_a_stack_shares(item: Item) -> Hashable:
+    config, record = item.config, item.trial.record
+    if record.engine == "autograd":
+        return item.trial.folder
+    return (
+        config.data.model_dump_json(),
+        config.seed,
+        folds(config),
+        str(config.trainer.precision),
+        config.save_seconds,
+        record.device,
+    )
+
+
+def _place_in_stack(item: Item) -> tuple[object, ...]:
+    if item.trial.record.engine == "autograd":
+        return ()
+    model = item.config.mlp
+    return -item.trial.record.parameters, architecture(model), model.activation, model.dropout
+
+
+def _within_limits(stack: list[Item], memory: float) -> Iterator[list[Item]]:
+    if len(stack) == 1 or (len(stack) <= MAX_STACK and sum(i.memory for i in stack) <= memory):
+        yield stack
+        return
+    for half in halves(stack):
+        yield from _within_limits(half, memory)
+
+
+def halves(stack: list[Item]) -> list[list[Item]]:
+    return [stack[: len(stack) // 2], stack[len(stack) // 2 :]]
+
+
+def _cost(items: Sequence[Item]) -> float:
+    return sum(item.cost for item in items)

@@ -1,0 +1,122 @@
+"""Where tasks run: in this process, or on single-threaded workers that are replaced if they die."""
+
+import contextlib
+import multiprocessing
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Protocol, cast
+
+import torch
+
+from mlplab.signals import STOP_SIGNALS
+from mlplab.sweeps.worker import Outcome, Task, attempt, serve
+from mlplab.training.datasets import Datasets
+from mlplab.training.fit import Report
+
+GRACE_SECONDS = 5  # for workers to save their trials after an interrupt
+
+
+class Executor(Protocol):
+    size: int
+
+    def submit(self, task: Task) -> None: ...
+
+    def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
+        """Pass on progress for a moment, and return the tasks that have ended."""
+
+    def close(self) -> None: ...
+
+
+class InProcess:
+    size = 1
+
+    def __init__(self, datasets: Datasets) -> None:
+        self.datasets = datasets
+
+    def submit(self, task: Task) -> None:
+        self.task = task
+
+    def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
+        return [(self.task, attempt(self.task, self.datasets, report))]
+
+    def close(self) -> None:
+        pass
+
+
+class Pool:
+    """Not a ProcessPoolExecutor, in which one killed worker fails every task."""
+
+    def __init__(self, size: int, datasets: Datasets) -> None:
+        self.size, self.datasets = size, datasets
+        # A fork shares the loaded data and skips seconds of imports, but CUDA forbids it.
+        can_fork = sys.platform == "linux" and not torch.cuda.is_available()
+        self._context = multiprocessing.get_context("fork" if can_fork else "spawn")
+        self._workers: dict[Connection, tuple[int, BaseProcess]] = {}
+        self._busy: dict[Connection, Task] = {}
+
+    def submit(self, task: Task) -> None:
+        connection = next((c for c in self._workers if c not in self._busy), None) or self._start()
+        self._busy[connection] = task
+        with contextlib.suppress(ConnectionError):  # `wait` will find that it died
+            connection.send(task)
+
+    def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
+        ended = []
+        report([])
+        for connection in cast(list[Connection], wait(list(self._busy), timeout=0.25)):
+            try:
+                message = connection.recv()
+            except (EOFError, OSError):
+                _, process = self._workers.pop(connection)
+                process.join()
+                connection.close()
+                error = f"its worker died with exit code {process.exitcode}"
+                message = Outcome(error, f"{error}\n", died=True)
+            if isinstance(message, Outcome):
+                ended.append((self._busy.pop(connection), message))
+            else:
+                report(message)
+        return ended
+
+    def close(self) -> None:
+        processes = [process for _, process in self._workers.values()]
+        try:
+            for process in processes:
+                process.terminate()
+            deadline = time.monotonic() + GRACE_SECONDS
+            for process in processes:
+                process.join(max(0, deadline - time.monotonic()))
+        finally:
+            for connection, (_, process) in self._workers.items():
+                process.kill()
+                process.join()
+                connection.close()
+
+    def _start(self) -> Connection:
+        slot = min(set(range(self.size)) - {slot for slot, _ in self._workers.values()})
+        gpus = torch.cuda.device_count()
+        ours, theirs = multiprocessing.Pipe()
+        process = self._context.Process(  # type: ignore[attr-defined]
+            target=serve, args=(theirs, self.datasets, slot % gpus if gpus else None)
+        )
+        with _signals_held():  # until the worker has its own handlers, and we know of it
+            process.start()
+            self._workers[ours] = slot, process
+        theirs.close()
+        return ours
+
+
+@contextlib.contextmanager
+def _signals_held() -> Iterator[None]:
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,0 +1,109 @@
+"""Jobs to trials. Every check that needs the data or torch is made here, before anything trains."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from mlplab.config.build import build_network
+from mlplab.config.compose import Job
+from mlplab.config.schema import MLPConfig, TrainerConfig, TrialConfig
+from mlplab.config.settings import varying_settings
+from mlplab.data.info import DataInfo
+from mlplab.errors import InputError
+from mlplab.models.builder import count_parameters, layer_shapes, resolve_init
+from mlplab.runs.provenance import Provenance
+from mlplab.runs.trial import Record, Trial
+from mlplab.sweeps.resources import free_memory, memory_needed
+from mlplab.training.choice import choose_device, choose_engine
+from mlplab.training.datasets import Datasets
+from mlplab.training.trainer import make_trainer, quiet_lightning
+
+
+def prepare(
+    jobs: Sequence[Job], datasets: Datasets, provenance: Provenance, threads: int
+) -> list[Trial]:
+    device_for, memory_of = cache(choose_device), cache(free_memory)
+    devices = [device_for(job.config.trainer.accelerator) for job in jobs]
+    checked: set[str] = set()
+    infos: dict[str, DataInfo] = {}
+    trials = []
+    for job, device, swept in zip(jobs, devices, varying_settings(jobs), strict=True):
+        if (key := job.config.trainer.model_dump_json()) not in checked:
+            _check_trainer(job.config.trainer, device)
+            checked.add(key)
+        if (key := job.config.data.model_dump_json()) not in infos:
+            infos[key] = datasets.load(job.config).info
+        config = _resolve(job.config, infos[key])
+        record = Record(
+            overrides=job.overrides,
+            config=config.model_dump(mode="json"),
+            choices=job.choices,
+            swept=swept,
+            engine=choose_engine(config)[0],
+            device=device,
+            threads=threads,
+            parameters=_count_parameters(config, infos[key]),
+            data=infos[key],
+            provenance=provenance,
+        )
+        check_memory(config, record, memory_of(device))
+        trials.append(Trial(job.folder, record))
+    return trials
+
+
+def check_memory(config: TrialConfig, record: Record, free: int) -> None:
+    if (needed := memory_needed(config, record)) > free:
+        raise InputError(
+            f"model.hidden_sizes={record.config['model'].get('hidden_sizes')}: "
+            f"{record.parameters:,} parameters at data.batch_size={config.data.batch_size} need "
+            f"about {needed / 2**30:,.1f} GiB to train, and {free / 2**30:,.1f} GiB is free"
+        )
+
+
+def _resolve(config: TrialConfig, info: DataInfo) -> TrialConfig:
+    """Replace each `auto` that the data or the model settles, and check what depends on data."""
+    monitor = info.monitor if config.monitor == "auto" else config.monitor
+    kinds = ["rmse", "r2", "loss"] if info.classes is None else ["acc", "balanced_acc", "loss"]
+    if monitor not in (valid := [f"val/{kind}" for kind in kinds]):
+        raise InputError(f"monitor={monitor}: for this data choose from auto, {', '.join(valid)}")
+    if info.classes is None and (smoothing := config.loss.label_smoothing):
+        raise InputError(f"loss.label_smoothing={smoothing}: regression has no labels to smooth")
+    if not info.rows["val"] and config.patience:
+        raise InputError(f"patience={config.patience}: this needs data.val_fraction above 0")
+    model = config.model
+    if isinstance(model, MLPConfig):
+        init, bias_init = resolve_init(model.activation, model.init, model.bias_init)
+        model = model.model_copy(update={"init": init, "bias_init": bias_init})
+    return config.model_copy(update={"monitor": monitor, "model": model})
+
+
+def _count_parameters(config: TrialConfig, info: DataInfo) -> int:
+    if isinstance(model := config.model, MLPConfig):
+        shapes = layer_shapes(info.in_features, model.hidden_sizes, info.out_features)
+        return count_parameters(shapes, model.norm)
+    try:
+        network = build_network(config, info)
+    except InputError:
+        raise
+    except Exception:
+        return 0  # it will raise again in its own trial, which then fails alone
+    lazy = torch.nn.parameter.is_lazy
+    return sum(parameter.numel() for parameter in network.parameters() if not lazy(parameter))
+
+
+def _check_trainer(config: TrainerConfig, device: str) -> None:
+    if config.precision is None and not config.others:
+        return
+    settings = config.others | ({"precision": config.precision} if config.precision else {})
+    spelt = " ".join(f"trainer.{key}={value}" for key, value in settings.items())
+    try:
+        with quiet_lightning():
+            trainer = make_trainer(config, torch.device(device), Path())
+    except Exception as error:
+        raise InputError(f"{spelt}: {error}") from None
+    if trainer.world_size > 1:
+        raise InputError(
+            f"{spelt}: a trial trains in one process; use -m and workers to spread out"
+        )

@@ -1,0 +1,86 @@
+"""Train a trial again from its record, and compare."""
+
+from datetime import datetime
+from pathlib import Path
+
+import torch
+
+from mlplab.config.validate import load_stored
+from mlplab.errors import InputError
+from mlplab.runs.checkpoints import load_checkpoint
+from mlplab.runs.provenance import capture
+from mlplab.runs.run import Run
+from mlplab.runs.trial import Trial
+from mlplab.signals import interruptible
+from mlplab.sweeps.launch import resumable, train
+from mlplab.sweeps.prepare import check_memory
+from mlplab.sweeps.resources import free_memory
+from mlplab.training.choice import choose_device
+from mlplab.training.datasets import Datasets
+
+
+def reproduce(
+    folder: str | Path, output: str | Path | None = None, *, trust: bool = False
+) -> tuple[list[str], list[str]]:
+    """How the new trial's results differ, if they do, and what has changed since the first."""
+    if (source := Run.open(folder)).is_sweep:
+        raise InputError(
+            f"{folder} is a sweep. Name one of its trials, such as {Path(folder, '0')}"
+        )
+    [original] = source.trials()
+    record, result = original.record, original.result()
+    config = load_stored(record.config, trust=trust)
+    if result.status in ("interrupted", "failed"):
+        raise InputError(f"{folder} is {result.status}, so it has no result to reproduce")
+    load_checkpoint(original.checkpoint("last"))
+
+    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S_%f}"
+    run = Run(Path(output or Path("outputs", name)).absolute())
+    run.check_unused()
+    datasets = Datasets()
+    with interruptible():
+        provenance, diff = capture()
+        device = "cpu" if record.device == "cpu" else choose_device("auto")
+        now = {"provenance": provenance, "data": datasets.load(config).info, "device": device}
+        trial = Trial(run.folder, record.model_copy(update=now))
+        check_memory(config, trial.record, free_memory(device))
+        with run.lock(), resumable(run):
+            run.check_unused()
+            trial.create(original.hydra_files(), diff)
+            train(run, [trial], datasets)
+
+    changes = provenance.changes_since(record.provenance)
+    if trial.record.data.hash != record.data.hash:
+        changes.append(f"data: its hash was {record.data.hash} and is now {trial.record.data.hash}")
+    return _differences(original, trial), changes
+
+
+def _differences(original: Trial, again: Trial) -> list[str]:
+    before, now = original.result(), again.result()
+    differences = []
+    if before.status != now.status:
+        differences.append(f"status: {before.status}, now {now.status}")
+    if before.history != now.history:
+        pairs = zip([*before.history, None], [*now.history, None], strict=False)
+        epoch = next(epoch for epoch, (a, b) in enumerate(pairs, 1) if a != b)
+        differences.append(f"history: from epoch {epoch}")
+    differences += [
+        f"{name}: {value}, now {now.metrics.get(name)}"
+        for name, value in before.metrics.items()
+        if now.metrics.get(name) != value
+    ]
+    differences += [
+        f"weights: {which}.ckpt"
+        for which in ("best", "last")
+        if _bits(original.checkpoint(which)) != _bits(again.checkpoint(which))
+    ]
+    return differences
+
+
+def _bits(checkpoint: Path) -> dict[str, bytes]:
+    weights = load_checkpoint(checkpoint)["state_dict"] if checkpoint.exists() else {}
+    # Every NaN counts as the same one: which an operation yields depends on its operands' order.
+    return {
+        name: tensor.nan_to_num(torch.inf, torch.inf, -torch.inf).double().numpy().tobytes()
+        for name, tensor in weights.items()
+    }

@@ -1,0 +1,31 @@
+"""What the Hydra app calls. Nothing here imports torch until the config has proved sound."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mlplab.config.app import current_job
+from mlplab.config.compose import Job
+from mlplab.runs.run import Run
+from mlplab.runs.trial import Trial
+from mlplab.training.choice import choose_engine
+
+
+def train_jobs(jobs: Sequence[Job], **options: Any) -> list[float | Exception | None]:
+    for job in jobs:
+        choose_engine(job.config)
+    from mlplab.sweeps.launch import start
+
+    return start(jobs, **options)
+
+
+def hydra_task(config: Any) -> float | None:
+    """One job under one of Hydra's own launchers. Returns the monitored metric."""
+    from mlplab.sweeps.launch import train_here
+
+    job = current_job(config)
+    if Run(job.folder.parent).is_sweep:
+        return train_here(Trial.open(job.folder))
+    [value] = train_jobs([job])  # another sweeper, which has prepared nothing
+    if isinstance(value, Exception):
+        raise value
+    return value

@@ -1,0 +1,73 @@
+"""A process that trains the stacks it is sent, and never outlives its parent."""
+
+import errno
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from multiprocessing.connection import Connection
+from types import FrameType
+from typing import NamedTuple
+
+import torch
+
+from mlplab.errors import Interrupted
+from mlplab.runs.trial import Trial
+from mlplab.training.datasets import Datasets
+from mlplab.training.fit import Report, train_together
+
+_OUT_OF_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+
+
+class Task(NamedTuple):
+    trials: list[Trial]
+    until: int | None
+
+
+class Outcome(NamedTuple):
+    """How a task ended. Its trials' own results are in their folders."""
+
+    error: str | None = None
+    traceback: str = ""
+    died: bool = False
+    out_of_space: OSError | None = None  # no trial's fault, and no use trying again
+
+
+def attempt(task: Task, datasets: Datasets, report: Report, gpu: int | None = None) -> Outcome:
+    try:
+        train_together(task.trials, datasets, report, task.until, gpu)
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
+            return Outcome(out_of_space=error)
+        return Outcome(f"{type(error).__name__}: {error}", traceback.format_exc())
+    return Outcome()
+
+
+def serve(connection: Connection, datasets: Datasets, gpu: int | None) -> None:
+    # First of all: a forked child hangs if it touches the thread pool that its parent used.
+    torch.set_num_threads(1)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    stopping = False
+
+    def stop(signum: int, frame: FrameType | None) -> None:
+        nonlocal stopping
+        if not stopping:  # a second signal must not cut the saving short
+            stopping = True
+            raise Interrupted(signum)
+
+    try:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and decides
+        signal.signal(signal.SIGTERM, stop)
+        if hasattr(signal, "pthread_sigmask"):
+            signal.pthread_sigmask(signal.SIG_SETMASK, [])
+        while True:
+            connection.send(attempt(connection.recv(), datasets, connection.send, gpu))
+    except (Interrupted, EOFError, ConnectionError):
+        stopping = True
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

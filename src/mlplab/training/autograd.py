@@ -1,0 +1,122 @@
+"""The reference engine: a textbook LightningModule around any `nn.Module`."""
+
+import copy
+from typing import Any
+
+import torch
+from lightning_utilities import apply_to_collection
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mlplab.config.build import build_network
+from mlplab.config.schema import AdamWConfig
+from mlplab.config.validate import load_stored
+from mlplab.data.info import DataInfo, Split
+from mlplab.seeds import stream_seed
+from mlplab.training.engine import Batch, Engine, Snapshot
+from mlplab.training.meter import Meter
+from mlplab.training.schedule import rate_factor
+
+
+class AutogradModule(Engine):
+    """Also what `load_from_checkpoint` opens a checkpoint with, whichever engine wrote it.
+
+    `config` and `data` are plain values, as in record.json. A checkpoint cannot make this import
+    anything: for a model of your own, pass the `network` to load its weights into.
+    """
+
+    def __init__(
+        self, config: dict[str, Any], data: dict[str, Any], network: nn.Module | None = None
+    ) -> None:
+        # With a network in hand, nothing in the config is imported.
+        self.config = load_stored(config, trust=network is not None, only="model")
+        super().__init__([self.config], DataInfo.model_validate(data))
+        self.save_hyperparameters(ignore="network", logger=False)
+        self.network = build_network(self.config, self.info) if network is None else network
+        self._resumed: dict[str, Any] = {}
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.network(x)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        x, y = batch
+        outputs = self(x)
+        self._measure(outputs.detach(), y, self.meters["train"])
+        if self.info.classes is None:
+            return functional.mse_loss(outputs.view_as(y), y)
+        smoothing = self.config.loss.label_smoothing
+        return functional.cross_entropy(outputs, y, label_smoothing=smoothing)
+
+    def evaluate(self, batch: Batch, meter: Meter) -> None:
+        x, y = batch
+        self._measure(self(x), y, meter)
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        settings = self.config.optimizer
+        options = settings.model_dump(exclude={"name", "beta1", "beta2"})
+        optimizer: torch.optim.Optimizer
+        if isinstance(settings, AdamWConfig):
+            betas = settings.beta1, settings.beta2
+            optimizer = torch.optim.AdamW(self.parameters(), betas=betas, **options)
+        else:
+            optimizer = torch.optim.SGD(self.parameters(), **options)
+        schedule = self.config.schedule
+        if schedule.name == "constant" and not schedule.warmup:
+            return optimizer
+        total = int(self.trainer.estimated_stepping_batches)
+        scheduler = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: rate_factor(schedule, min(step, total - 1), total)
+        )
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
+
+    def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
+        # Dropout, and whatever else the network draws, uses the global generator.
+        torch.manual_seed(stream_seed(self.config.seed, "dropout", self.current_epoch))
+
+    def collect(self, split: Split) -> None:
+        super().collect(split)
+        known = {name: float("nan") if v is None else v for name, v in self.metrics[0].items()}
+        self.log_dict(known, logger=False)  # for callbacks such as EarlyStopping
+
+    def snapshot(self, trial: int) -> Snapshot:
+        training = {name: part.state_dict() for name, part in self._stateful().items()}
+        # Lightning's own resume skips hooks and may repeat an epoch's end, so only this is kept.
+        epoch_loop = self.trainer.fit_loop.epoch_loop
+        training["steps"] = [self.global_step, epoch_loop._batches_that_stepped]
+        snapshot = Snapshot(dict(self.network.state_dict()), training)
+        return apply_to_collection(snapshot, Tensor, lambda t: t.detach().to("cpu", copy=True))
+
+    def restore(self, trial: int, snapshot: Snapshot) -> None:
+        self.network.load_state_dict(snapshot.weights)
+        self._resumed = copy.deepcopy(snapshot.training)
+
+    def on_train_start(self) -> None:
+        if not self._resumed:
+            return
+        for name, part in self._stateful().items():
+            if self._resumed[name]:
+                part.load_state_dict(self._resumed[name])
+        epoch_loop = self.trainer.fit_loop.epoch_loop
+        stepped = epoch_loop.automatic_optimization.optim_progress.optimizer.step.total
+        stepped.completed, epoch_loop._batches_that_stepped = self._resumed["steps"]
+
+    def _stateful(self) -> dict[str, Any]:
+        trainer = self.trainer
+        callbacks = trainer.callbacks  # type: ignore[attr-defined]
+        return {
+            "optimizer": trainer.optimizers[0],
+            "precision": trainer.precision_plugin,
+            **{f"scheduler{i}": c.scheduler for i, c in enumerate(trainer.lr_scheduler_configs)},
+            **{callback.state_key: callback for callback in callbacks},
+        }
+
+    def _measure(self, outputs: Tensor, y: Tensor, meter: Meter) -> None:
+        outputs = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
+        with torch.autocast(self.device.type, enabled=False):
+            by_class = outputs.reshape(len(y), -1).T.contiguous()
+            meter.add(by_class[None, None], y[None], outputs.new_ones(1, len(y)))

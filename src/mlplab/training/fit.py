@@ -1,0 +1,136 @@
+"""Build a stack from trials at the same epoch, run it, take it apart, and repeat.
+
+Resuming, pausing, divergence and early stopping are all that one loop. To it, a trial on the
+autograd engine is a stack of one.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from pytorch_lightning import Trainer
+
+from mlplab.config.build import build_network
+from mlplab.data.info import Split
+from mlplab.data.module import Batches, TensorDataModule
+from mlplab.errors import Interrupted
+from mlplab.runs.metrics import Metrics
+from mlplab.runs.trial import Status, Trial
+from mlplab.training.autograd import AutogradModule
+from mlplab.training.callbacks import CurvesLogger, Recorder
+from mlplab.training.datasets import Datasets
+from mlplab.training.engine import Engine, Snapshot
+from mlplab.training.learner import Learner
+from mlplab.training.stacked import StackedModule
+from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
+
+
+class Update(NamedTuple):
+    trial: str
+    epoch: int
+    metrics: Metrics
+    status: Status | None  # None while there is more to do
+
+
+Report = Callable[[list[Update]], None]
+
+
+def train_together(
+    trials: Sequence[Trial],
+    datasets: Datasets,
+    report: Report,
+    until: int | None = None,
+    gpu: int | None = None,
+) -> None:
+    """Train trials that can share a stack to their end, or pause them at epoch `until`."""
+    record = trials[0].record
+    device = torch.device(f"cuda:{gpu or 0}" if record.device == "cuda" else record.device)
+    with torch_settings(record.threads), quiet_lightning():
+        learners = [Learner(trial) for trial in trials]
+        data = datasets.load_recorded(learners[0].config, record)
+        try:
+            _Training(data, device, report).run(learners, until)
+        except Interrupted:
+            for learner in learners:
+                learner.save()
+            raise
+
+
+class _Training:
+    def __init__(self, data: TensorDataModule, device: torch.device, report: Report) -> None:
+        self.data, self.device, self.report = data, device, report
+
+    def run(self, learners: list[Learner], until: int | None) -> None:
+        until = until or max(learner.config.trainer.max_epochs for learner in learners)
+        while True:
+            self._conclude([learner for learner in learners if learner.outcome])
+            learners = [learner for learner in learners if not learner.outcome]
+            # After a kill some trials may be an epoch behind. They catch up, and the rest rejoin.
+            epochs = sorted({learner.epoch for learner in learners if learner.epoch < until})
+            if not epochs:
+                break
+            behind = [learner for learner in learners if learner.epoch == epochs[0]]
+            self._fit(behind, until=[*epochs, until][1])
+        for learner in learners:
+            learner.save()
+
+    def _fit(self, learners: list[Learner], until: int) -> None:
+        engine = self._engine(learners)
+        for trial, learner in enumerate(learners):
+            if learner.epoch:
+                engine.restore(trial, Snapshot(learner.state.weights, learner.state.training))
+        recorder = Recorder(learners, until, lambda: self._tell(learners, concluded=False))
+        trainer = self._trainer(learners, recorder)
+        for counter in ("ready", "started", "processed", "completed"):
+            setattr(trainer.fit_loop.epoch_progress.current, counter, learners[0].epoch)
+        watched = self._batches(engine, engine.watched, trainer)
+        trainer.fit(engine, self._batches(engine, "train", trainer), watched)
+        if not recorder.paused:
+            for learner in learners:
+                learner.stop()
+
+    def _conclude(self, learners: list[Learner]) -> None:
+        # The one look at the test split, with the best weights. With no validation split those
+        # are the last weights, which have been tested already.
+        tested = [t for t in learners if t.outcome == "finished" and t.state.best_epoch]
+        results = {}
+        if tested and self.data.info.rows["val"]:
+            engine = self._engine(tested)
+            for trial, learner in enumerate(tested):
+                engine.restore(trial, Snapshot(learner.state.best_weights, {}))
+            trainer = self._trainer(tested)
+            trainer.test(engine, self._batches(engine, "test", trainer), verbose=False)
+            results = dict(zip(tested, engine.metrics, strict=True))
+        for learner in learners:
+            learner.conclude(learner.outcome or "finished", results.get(learner))
+        self._tell(learners, concluded=True)
+
+    def _engine(self, learners: list[Learner]) -> Engine:
+        record, info = learners[0].trial.record, self.data.info
+        if record.engine == "stacked":
+            return StackedModule([learner.config for learner in learners], info, self.device)
+        [learner] = learners
+        return AutogradModule(record.config, info.model_dump(), build_network(learner.config, info))
+
+    def _trainer(self, learners: list[Learner], *callbacks: Recorder) -> Trainer:
+        longest = max(learners, key=lambda learner: learner.config.trainer.max_epochs)
+        config, logger = longest.config.trainer, None
+        if longest.trial.record.engine == "stacked":
+            # The stack clips each trial's gradient itself.
+            ours = {"gradient_clip_val": None, "gradient_clip_algorithm": None}
+            config = config.model_copy(update=ours)
+        elif "callbacks" in config.others:
+            logger = CurvesLogger(longest.curves)
+        return make_trainer(config, self.device, longest.trial.folder, callbacks, logger)
+
+    def _batches(self, engine: Engine, split: Split, trainer: Trainer) -> Batches:
+        return Batches(self.data, split, engine.rows_per_step(self.data.batch_size), trainer)
+
+    def _tell(self, learners: list[Learner], concluded: bool) -> None:
+        self.report(
+            [
+                Update(t.trial.name, t.epoch, t.state.history[-1], t.outcome if concluded else None)
+                for t in learners
+                if t.epoch
+            ]
+        )

@@ -1,0 +1,123 @@
+"""A trial in training. State belongs to the trial: stacks are built from these and taken apart."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+import pytorch_lightning
+
+from mlplab.config.validate import validate
+from mlplab.models.weights import Weights
+from mlplab.runs.checkpoints import load_checkpoint, save_checkpoint
+from mlplab.runs.curves import Curves
+from mlplab.runs.metrics import Metrics, score
+from mlplab.runs.trial import Status, Trial
+from mlplab.training.engine import Snapshot
+
+
+@dataclass(frozen=True)
+class State:
+    """Replaced whole, so that an interrupt never finds half an epoch in it."""
+
+    history: list[Metrics] = field(default_factory=list)
+    weights: Weights = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)
+    best_epoch: int | None = None
+    best_weights: Weights = field(default_factory=dict)
+    curves_size: int = 0
+    stopped: bool = False  # by the Trainer, as with max_steps or an EarlyStopping callback
+
+
+class Learner:
+    def __init__(self, trial: Trial) -> None:
+        """Pick the trial up from its last saved epoch, or from the start."""
+        self.trial = trial
+        self.config = validate(trial.record.config)
+        last = trial.checkpoint("last")
+        self.state = State(**load_checkpoint(last)["state"]) if last.exists() else State()
+        self._saved: State | None = None
+        self.curves = Curves(trial)
+        self.curves.rewind(self.state.curves_size, self.state.history)
+
+    @property
+    def epoch(self) -> int:
+        return len(self.state.history)
+
+    @property
+    def outcome(self) -> Status | None:
+        """How training ended, or None if there is more to do."""
+        state, config = self.state, self.config
+        if state.history and _diverged(state.history[-1]):
+            return "diverged"
+        waited = self.epoch - (state.best_epoch or 0)
+        gave_up = config.patience is not None and waited >= config.patience
+        gave_up = gave_up and self.epoch >= config.trainer.others.get("min_epochs", 0)
+        done = state.stopped or gave_up or self.epoch >= config.trainer.max_epochs
+        return "finished" if done else None
+
+    def add_epoch(self, metrics: Metrics, snapshot: Snapshot, stopped: bool) -> None:
+        state, monitor = self.state, self.trial.record.monitor
+        self.curves.add_scalars(metrics, self.epoch + 1)
+        best = state.history[state.best_epoch - 1] if state.best_epoch else {}
+        # Without validation, the latest epoch counts.
+        improved = not _diverged(metrics) and (
+            monitor is None or monitor not in best or score(metrics, monitor) > score(best, monitor)
+        )
+        self.state = State(
+            [*state.history, metrics],
+            *snapshot,
+            best_epoch=self.epoch + 1 if improved else state.best_epoch,
+            best_weights=snapshot.weights if improved else state.best_weights,
+            curves_size=self.curves.size,
+            stopped=stopped,
+        )
+
+    def stop(self) -> None:
+        self.state = dataclasses.replace(self.state, stopped=True)
+
+    def save(self) -> None:
+        """Store what it takes to go on from here."""
+        if self.state is not self._saved and self.epoch:
+            self._write("interrupted", self._best_metrics())
+
+    def conclude(self, status: Status, test: Metrics | None = None) -> None:
+        metrics = self._best_metrics() | (test or {})
+        if self.state.best_epoch:
+            self.curves.add_result(metrics, self.state.best_epoch)
+        self.trial.traceback.unlink(missing_ok=True)
+        self._write(status, metrics)
+
+    def _best_metrics(self) -> Metrics:
+        return self.state.history[self.state.best_epoch - 1] if self.state.best_epoch else {}
+
+    def _write(self, status: Status, metrics: Metrics) -> None:
+        # last.ckpt alone is enough to resume from, and the result is written last of all.
+        state, trial = self.state, self.trial
+        if state is not self._saved and self.epoch:
+            if state.best_epoch:
+                best = self._checkpoint(state.best_weights, state.best_epoch)
+                save_checkpoint(trial.checkpoint("best"), best)
+            last = self._checkpoint(state.weights, self.epoch) | {"state": vars(state)}
+            save_checkpoint(trial.checkpoint("last"), last)
+        trial.write_result(
+            status=status,
+            history=state.history,
+            best_epoch=state.best_epoch,
+            metrics=metrics,
+            error=None,
+        )
+        self._saved = state
+
+    def _checkpoint(self, weights: Weights, epoch: int) -> dict[str, Any]:
+        record = self.trial.record
+        return {
+            "format": record.format,
+            "pytorch-lightning_version": pytorch_lightning.__version__,
+            "epoch": epoch - 1,  # Lightning counts from 0
+            "hyper_parameters": {"config": record.config, "data": record.data.model_dump()},
+            "state_dict": {f"network.{name}": tensor for name, tensor in weights.items()},
+        }
+
+
+def _diverged(metrics: Metrics) -> bool:
+    return any(value is None for name, value in metrics.items() if name.endswith("/loss"))

@@ -1,0 +1,1 @@
+"""Many MLPs as one set of tensors, with a hand-written backward pass. No Lightning here."""

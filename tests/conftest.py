@@ -1,0 +1,64 @@
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import FASHION_MNIST, Completed
+
+from mlplab import cli
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _sandbox(tmp_path, monkeypatch):
+    """Each test has its own working directory and data folder, and can import own_code.py."""
+    tests = Path(__file__).parent
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLPLAB_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("PYTHONPATH", str(tests), prepend=os.pathsep)
+
+
+@pytest.fixture
+def mlplab(capfd):
+    """Run a command line through the CLI's entry point, and check its exit status."""
+
+    def run(command, status=0):
+        capfd.readouterr()
+        try:
+            found = cli.run(shlex.split(command))
+        except SystemExit as stop:
+            found = stop.code
+        done = Completed(found, *capfd.readouterr())
+        assert found == status, done
+        assert "Traceback (most recent" not in done.err
+        return done
+
+    return run
+
+
+@pytest.fixture
+def train(mlplab, tmp_path):
+    """`mlplab train` on the CPU, in a folder of a known name, which is returned."""
+
+    def run(arguments, name="run", status=0):
+        folders = f"hydra.run.dir={name} hydra.sweep.dir={name}"
+        mlplab(f"train trainer=cpu {arguments} {folders}", status)
+        return tmp_path / name
+
+    return run
+
+
+@pytest.fixture
+def fashion_mnist():
+    if not FASHION_MNIST.is_dir():
+        pytest.skip("needs real Fashion-MNIST: apt install dataset-fashion-mnist")
+    return FASHION_MNIST

@@ -1,0 +1,121 @@
+"""Reading run folders as an outsider would, and running mlplab as a process of its own."""
+
+import csv
+import gzip
+import json
+import shlex
+import struct
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+MLPLAB = str(Path(sys.executable).with_name("mlplab"))
+SMALL = "data=spirals data.rows=200 trainer.max_epochs=3"
+
+
+class Completed(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def spawn(command, **options):
+    """Start the installed command, in a process group of its own."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    arguments = [MLPLAB, *shlex.split(command)]
+    return subprocess.Popen(arguments, start_new_session=True, **pipes | options)
+
+
+def finish(process, timeout=120):
+    out, err = process.communicate(timeout=timeout)
+    return Completed(process.returncode, out, err)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005)
+    return found
+
+
+def read_json(path):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not strict JSON")
+
+    return json.loads(Path(path).read_text(), parse_constant=refuse)
+
+
+def result(folder):
+    return read_json(Path(folder, "result.json"))
+
+
+def record(folder):
+    return read_json(Path(folder, "record.json"))
+
+
+def leaderboard(folder):
+    with Path(folder, "leaderboard.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def trial_folders(sweep):
+    return [Path(sweep, name) for name in read_json(Path(sweep, "sweep.json"))["trials"]]
+
+
+def weights(folder, which="last"):
+    return torch.load(Path(folder, "checkpoints", f"{which}.ckpt"), weights_only=True)["state_dict"]
+
+
+def points(folder):
+    """Every scalar in a trial's TensorBoard files, in the order written."""
+    return [
+        (value.tag, event.step, value.simple_value)
+        for path in sorted(Path(folder).glob("*tfevents*"))
+        for event in LegacyEventFileLoader(str(path)).Load()
+        for value in event.summary.value
+        if value.HasField("simple_value")
+    ]
+
+
+def outcome(folder):
+    """All that a trial computed, in a form that compares bit for bit."""
+    found = result(folder)
+    return {
+        **{key: found[key] for key in ("status", "history", "metrics", "best_epoch")},
+        "points": points(folder),
+        **{
+            which: {name: t.numpy().tobytes() for name, t in weights(folder, which).items()}
+            for which in ("best", "last")
+        },
+    }
+
+
+def sweep_outcome(sweep):
+    return [outcome(folder) for folder in trial_folders(sweep)], leaderboard(sweep)
+
+
+def idx_files(rows=60, side=6):
+    """A tiny data set in MNIST's format: file name to gzipped content."""
+    generator = np.random.default_rng(0)
+    files = {}
+    for prefix in ("train", "t10k"):
+        labels = np.arange(rows, dtype=np.uint8) % 10
+        images = generator.integers(0, 256, (rows, side, side), dtype=np.uint8)
+        for name, array in (("images-idx3", images), ("labels-idx1", labels)):
+            header = struct.pack(f">4B{array.ndim}I", 0, 0, 8, array.ndim, *array.shape)
+            files[f"{prefix}-{name}-ubyte.gz"] = gzip.compress(header + array.tobytes(), mtime=0)
+    return files
+
+
+def write_files(folder, files):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        Path(folder, name).write_bytes(content)

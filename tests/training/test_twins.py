@@ -1,0 +1,184 @@
+"""The stack against its plain twin, and against itself alone."""
+
+import os
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from own_code import Blobs
+from pytorch_lightning import Callback
+
+from mlplab.config.schema import API_MLP, SCRATCH_MLP
+from mlplab.config.validate import validate
+from mlplab.data.module import Batches
+from mlplab.models.builder import ActivationName
+from mlplab.training import stacked
+from mlplab.training.autograd import AutogradModule
+from mlplab.training.stacked import StackedModule
+from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
+
+CPU = torch.device("cpu")
+rates = st.sampled_from([0.003, 0.03, 0.1])
+plain_sgd = st.fixed_dictionaries({"name": st.just("sgd"), "lr": rates})
+decays = st.sampled_from([0.0, 0.05])
+stateful = st.one_of(
+    st.fixed_dictionaries(
+        {"name": st.just("sgd"), "lr": rates, "momentum": st.just(0.9), "weight_decay": decays}
+    ),
+    st.fixed_dictionaries({"name": st.just("sgd"), "lr": rates, "weight_decay": st.just(0.05)}),
+    # The default eps would magnify rounding noise wherever the true gradient is zero.
+    st.fixed_dictionaries(
+        {"name": st.just("adamw"), "lr": rates, "weight_decay": decays, "eps": st.just(1e-4)}
+    ),
+)
+
+
+@st.composite
+def mixed_stacks(draw, widths, features, precision):
+    """A datamodule, and configs that the planner would put in one stack."""
+    classes = draw(st.sampled_from([0, 2, 3, 10]))
+    batch_size = draw(st.sampled_from([3, 8, 20, 32, 50, 128]))
+    rows = 2 * batch_size + draw(st.integers(1, batch_size - 1))  # so the last batch is short
+    seed = draw(st.integers(0, 9))
+    data = Blobs(rows + 5, draw(features), classes, batch_size=batch_size, seed=seed)
+    data.val_fraction = 5 / (rows + 5)
+    folded = draw(st.booleans())
+    configs = []
+    for _ in range(draw(st.integers(1, 4))):
+        shape = {
+            "_target_": draw(st.sampled_from([API_MLP, SCRATCH_MLP])),
+            "hidden_sizes": draw(st.lists(widths, max_size=3)),
+            "norm": draw(st.sampled_from(["none", "none", "layer"])),
+        }
+        dropouts = draw(st.sampled_from([[0.0], [0.0], [0.1, 0.4]]))
+        for _ in range(draw(st.integers(1, 3))):
+            model = shape | {
+                "activation": draw(st.sampled_from(get_args(ActivationName))),
+                "dropout": draw(st.sampled_from(dropouts)),
+                "bias_init": "uniform",
+            }
+            clip = None if folded else draw(st.sampled_from([None, 0.3]))
+            values = {
+                "data": {"_target_": "own_code.Blobs", "batch_size": batch_size},
+                "model": model,
+                "optimizer": draw(plain_sgd if folded else stateful),
+                "schedule": {
+                    "name": draw(st.sampled_from(["constant", "cosine", "one_cycle"])),
+                    "warmup": draw(st.sampled_from([0.0, 0.4])),
+                },
+                "loss": {"label_smoothing": draw(st.sampled_from([0.0, 0.1])) if classes else 0.0},
+                "trainer": {"max_epochs": 2, "precision": precision, "gradient_clip_val": clip},
+                "seed": seed,
+                "monitor": "val/balanced_acc" if classes else "val/rmse",
+            }
+            configs.append(validate(values))
+    return data, configs
+
+
+class Watch(Callback):
+    def __init__(self):
+        self.steps, self.epochs = [], []
+
+    def on_train_batch_end(self, trainer, engine, *_):
+        self.steps.append([engine.snapshot(t).weights for t in range(len(engine.configs))])
+
+    def on_train_epoch_end(self, trainer, engine):
+        self.epochs.append(engine.metrics)
+
+
+def fit(engine, data, device=CPU):
+    """For each trial, its weights after each of Lightning's steps and its metrics each epoch."""
+    config, watch = engine.configs[0].trainer, Watch()
+    if isinstance(engine, StackedModule):
+        config = config.model_copy(update={"gradient_clip_val": None})
+    with quiet_lightning(), torch_settings(threads=1):
+        trainer = make_trainer(config, device, ".", [watch])
+        size = engine.rows_per_step(data.batch_size)
+        trainer.fit(engine, *(Batches(data, split, size, trainer) for split in ("train", "val")))
+    return list(zip(zip(*watch.steps, strict=True), zip(*watch.epochs, strict=True), strict=True))
+
+
+def check_twins(data, configs, device=CPU):
+    together = fit(StackedModule(configs, data.info, device), data, device)
+    for config, (steps, epochs) in zip(configs, together, strict=True):
+        twin = AutogradModule(config.model_dump(), data.info.model_dump())
+        [(twin_steps, twin_epochs)] = fit(twin, data, device)
+        assert len(steps) == 6
+        torch.testing.assert_close(steps, twin_steps, rtol=1e-7, atol=1e-9)
+        for metrics, twin_metrics in zip(epochs, twin_epochs, strict=True):
+            assert metrics == pytest.approx(twin_metrics, rel=1e-7)
+
+
+@settings(max_examples=60)
+@given(mixed_stacks(st.integers(1, 9), st.integers(1, 6), "64-true"))
+def test_each_trial_follows_its_autograd_twin_step_for_step(case):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stacked, "BLOCK_ROWS", 1)  # one batch a step, to see the weights after each
+        check_twins(*case)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@settings(max_examples=20)
+@given(mixed_stacks(st.integers(1, 9), st.integers(1, 6), "64-true"))
+def test_twins_on_cuda(case):
+    data, configs = case
+    # CUDA's dropout kernel draws its masks another way.
+    configs = [
+        c.model_copy(update={"model": c.model.model_copy(update={"dropout": 0.0})}) for c in configs
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stacked, "BLOCK_ROWS", 1)
+        check_twins(data, configs, torch.device("cuda", 0))
+
+
+def bits(weights):
+    return {name: tensor.nan_to_num().numpy().tobytes() for name, tensor in weights.items()}
+
+
+@settings(max_examples=int(os.environ.get("STACK_EXAMPLES", 120)))
+@given(
+    mixed_stacks(
+        st.one_of(st.integers(1, 4), st.sampled_from([5, 7, 16, 33, 64, 130, 300])),
+        st.sampled_from([1, 2, 3, 17, 100, 784]),
+        None,
+    )
+)
+def test_in_float32_a_trial_has_the_same_bits_as_in_a_stack_of_one(case):
+    data, configs = case
+    together = fit(StackedModule(configs, data.info, CPU), data)
+    for config, (steps, epochs) in zip(configs, together, strict=True):
+        [(alone_steps, alone_epochs)] = fit(StackedModule([config], data.info, CPU), data)
+        assert bits(steps[-1]) == bits(alone_steps[-1]), config.model
+        assert epochs == alone_epochs
+
+
+@pytest.mark.skipif(
+    torch.backends.cpu.get_cpu_capability() != "AVX512", reason="there are no older kernels to try"
+)
+def test_the_same_holds_with_avx2_kernels():
+    avx2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "STACK_EXAMPLES": "30"}
+    avx2["MKL_ENABLE_INSTRUCTIONS"] = "AVX2"
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "stack_of_one"]
+    done = subprocess.run(command, env=os.environ | avx2, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("optimizer", [{"name": "sgd"}, {"name": "sgd", "momentum": 0.9}])
+@pytest.mark.parametrize("activation", get_args(ActivationName))
+def test_the_float32_kernels_for_large_layers_match_autograd(activation, optimizer):
+    data = Blobs(200, 40, batch_size=64)
+    config = validate(
+        {
+            "data": {"_target_": "own_code.Blobs", "batch_size": 64},
+            "model": {"_target_": API_MLP, "hidden_sizes": "900x300x128", "activation": activation},
+            "optimizer": optimizer | {"lr": 0.01},
+            "trainer": {"max_epochs": 1},
+        }
+    )
+    [(steps, _)] = fit(StackedModule([config], data.info, CPU), data)
+    [(twin_steps, _)] = fit(AutogradModule(config.model_dump(), data.info.model_dump()), data)
+    torch.testing.assert_close(steps[-1], twin_steps[-1], rtol=1e-4, atol=2e-6)
