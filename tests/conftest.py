@@ -3,7 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from support import FASHION_MNIST, Completed
 
 from mlplab import cli
@@ -11,6 +11,7 @@ from mlplab import cli
 settings.register_profile(
     "seeded",
     derandomize=True,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a case that trains takes minutes
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),

@@ -6,5 +6,9 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submodules=["data", "models"],
-    submod_attrs={"errors": ["InputError"], "training.autograd": ["AutogradModule"]},
+    submod_attrs={
+        "errors": ["InputError"],
+        "inference.predictor": ["load"],
+        "training.autograd": ["AutogradModule"],
+    },
 )

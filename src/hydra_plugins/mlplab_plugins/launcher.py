@@ -38,6 +38,5 @@ class StackedLauncher(Launcher):
 
         folder = Path(self.master.hydra.sweep.dir).absolute()
         composer = Composer(self.context.config_loader, self.master, folder)
-        numbered = enumerate(job_overrides, initial_job_idx)
-        jobs = [composer.job(overrides, number) for number, overrides in numbered]
+        jobs = composer.jobs(job_overrides, initial_job_idx)
         return run_jobs(jobs, partial(train_jobs, sweep=folder), self.context, self.master)

@@ -42,5 +42,6 @@ class MlplabSweeper(Sweeper):
         launcher: Any = self.launcher
         if getattr(launcher, "trains_together", False):
             return launcher.launch(grid, initial_job_idx=0)
-        jobs = [composer.job(overrides, number) for number, overrides in enumerate(grid)]
-        return train_jobs(jobs, sweep=folder, elsewhere=partial(launcher.launch, grid, 0))
+        jobs = composer.jobs(grid)
+        launch = partial(launcher.launch, [job.overrides for job in jobs], 0)
+        return train_jobs(jobs, sweep=folder, elsewhere=launch)

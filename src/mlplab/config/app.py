@@ -55,30 +55,38 @@ class App:
         """
         with _as_input_errors(overrides):
             config, swept = self._compose(overrides)
-            callbacks = Callbacks(config)
-            context = HydraContext(self.loader, callbacks)
-            if multirun or config.hydra.mode == RunMode.MULTIRUN:
-                config.hydra.mode = RunMode.MULTIRUN
-                folder = Path(config.hydra.sweep.dir).absolute()
-                sweeper = Plugins.instance().instantiate_sweeper(
-                    hydra_context=context, task_function=task, config=config
-                )
-                callbacks.on_multirun_start(config=config, config_name=self.config_name)
-                sweeper.sweep(list(as_tree(config)["hydra"]["overrides"]["task"]))
-                callbacks.on_multirun_end(config=config, config_name=self.config_name)
-                return folder
+            context = HydraContext(self.loader, Callbacks(config))
+            if not (multirun or config.hydra.mode == RunMode.MULTIRUN):
+                if swept:
+                    raise InputError(
+                        f"{swept[0]}: to try each of these values, add -m. "
+                        "A list of hidden sizes is written 256x128 or [256,128]."
+                    )
+                config.hydra.mode = RunMode.RUN
+                job = make_job(as_tree(config), config, Path(config.hydra.run.dir).absolute())
+                if not job.config.data.fold_overrides():
+                    return self._single(job, single, context, config)
+                config.hydra.sweep.dir = config.hydra.run.dir  # its folds make it a sweep
+            return self._sweep(task, context, config)
 
-            if swept:
-                raise InputError(
-                    f"{swept[0]}: to try each of these values, add -m. "
-                    "A list of hidden sizes is written 256x128 or [256,128]."
-                )
-            config.hydra.mode = RunMode.RUN
-            job = make_job(as_tree(config), config, Path(config.hydra.run.dir).absolute())
-            callbacks.on_run_start(config=config, config_name=self.config_name)
-            [outcome] = run_jobs([job], single, context, config)
-            callbacks.on_run_end(config=config, config_name=self.config_name, job_return=outcome)
-            return job.folder
+    def _single(self, job: Job, train: Train, context: HydraContext, config: DictConfig) -> Path:
+        context.callbacks.on_run_start(config=config, config_name=self.config_name)
+        [ending] = run_jobs([job], train, context, config)
+        context.callbacks.on_run_end(config=config, config_name=self.config_name, job_return=ending)
+        return job.folder
+
+    def _sweep(
+        self, task: Callable[[DictConfig], Any], context: HydraContext, config: DictConfig
+    ) -> Path:
+        config.hydra.mode = RunMode.MULTIRUN
+        folder = Path(config.hydra.sweep.dir).absolute()
+        sweeper = Plugins.instance().instantiate_sweeper(
+            hydra_context=context, task_function=task, config=config
+        )
+        context.callbacks.on_multirun_start(config=config, config_name=self.config_name)
+        sweeper.sweep(list(as_tree(config)["hydra"]["overrides"]["task"]))
+        context.callbacks.on_multirun_end(config=config, config_name=self.config_name)
+        return folder
 
     def _compose(self, overrides: Sequence[str]) -> tuple[DictConfig, list[str]]:
         """The master config, and the overrides that sweep."""

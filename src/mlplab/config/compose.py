@@ -16,6 +16,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from mlplab.config.grid import check_size
 from mlplab.config.schema import TrialConfig
 from mlplab.config.validate import validate
 from mlplab.errors import InputError
@@ -41,6 +42,18 @@ class Composer:
         self.parse = cache(OverridesParser.create(config_loader=loader).parse_override)
         self._is_group = cache(lambda key: bool(loader.get_group_options(key)))
         self._template = cache(self._compose)
+
+    def jobs(self, grid: Sequence[Sequence[str]], first: int = 0) -> list[Job]:
+        """A job for each list of overrides or, where that cross-validates, for each fold."""
+        jobs: list[Job] = []
+        for overrides in grid:
+            job = self.job(overrides, first + len(jobs))
+            if not (folds := job.config.data.fold_overrides()):
+                jobs.append(job)
+            check_size(len(grid) * len(folds))
+            for fold in folds:
+                jobs.append(self.job([*overrides, fold], first + len(jobs)))
+        return jobs
 
     def job(self, overrides: Sequence[str], number: int) -> Job:
         parsed = [self.parse(line) for line in overrides]

@@ -64,6 +64,10 @@ class DataConfig(Target):
     batch_size: PositiveInt = 256
     standardize: bool = False
 
+    def fold_overrides(self) -> list[str]:
+        """One override for each fold, if this stands for several trials."""
+        return []
+
 
 class SplitData(DataConfig):
     val_fraction: Fraction = 0.1
@@ -181,6 +185,7 @@ class TrialConfig(Section):
     )
     patience: PositiveInt | None = None
     engine: Literal["auto", "stacked", "autograd"] = "auto"
+    watch: bool | Literal["auto"] = False
     workers: PositiveInt | None = None
     save_seconds: NonNegativeFloat = 30.0
 

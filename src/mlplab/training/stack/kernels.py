@@ -47,6 +47,9 @@ def batched_product(out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> li
             # oneDNN copies a transposed left operand. Transposing the whole product copies less.
             out, a, b = out.mT, b.mT, a.mT
         return [_onednn(out[t], a[t], b[t], None if add is None else add[t]) for t in range(trials)]
+    if n == 1:
+        # A lone matrix times a column takes a kernel of its own. A row times a matrix does not.
+        out, a, b, add = out.mT, b.mT, a.mT, None if add is None else add.mT
     if add is None:
         return [partial(torch.bmm, a, b, out=out)]
     return [partial(torch.baddbmm, add, a, b, out=out)]
