@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from mlplab.commands import results, training
+from mlplab.commands import explain, export, predict, results, training
 from mlplab.errors import InputError, Interrupted
 from mlplab.signals import STOP_SIGNALS
 
@@ -53,6 +53,6 @@ def parser() -> argparse.ArgumentParser:
         prog="mlplab", description="Fast, reproducible sweeps over multilayer perceptrons."
     )
     commands = root.add_subparsers(required=True, metavar="COMMAND")
-    for module in (training, results):
+    for module in (training, results, predict, export, explain):
         module.register(commands)
     return root

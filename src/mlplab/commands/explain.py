@@ -1,0 +1,7 @@
+"""explain."""
+
+from mlplab.commands import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""export."""
+
+from mlplab.commands import Commands
+
+
+def register(commands: Commands) -> None:
+    pass
