@@ -1,0 +1,103 @@
+"""What a network, or one neuron, computes over a plane of two inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+
+from mlplab.figures.style import COLOURS, SEQUENTIAL, colour, label, panels, styled
+
+_MOST_POINTS = 1000  # more would hide the surface, and bloat an SVG
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A rectangle of inputs. Evaluate anything at its `points`, and draw the values."""
+
+    extent: tuple[float, float, float, float]  # left, right, bottom, top
+    side: int = 200
+    names: tuple[str, str] = ("x1", "x2")
+
+    @classmethod
+    def around(cls, x: np.ndarray, side: int = 200) -> "Plane":
+        """The rectangle that holds the rows of `x`, [rows, 2], with a margin."""
+        low, high = x.min(0).astype(float), x.max(0).astype(float)
+        margin = 0.12 * np.where(high > low, high - low, 1)
+        (left, bottom), (right, top) = low - margin, high + margin
+        return cls((left, right, bottom, top), side)
+
+    @property
+    def points(self) -> np.ndarray:
+        """float32, [side * side, 2]: the centre of every pixel."""
+        left, right, bottom, top = self.extent
+        steps = (np.arange(self.side) + 0.5) / self.side
+        grid = np.meshgrid(left + steps * (right - left), bottom + steps * (top - bottom))
+        return np.stack(grid, axis=-1).reshape(-1, 2).astype(np.float32)
+
+
+def draw_surface(
+    axes: Axes,
+    plane: Plane,
+    values: np.ndarray,
+    limits: tuple[float, float] | None = None,
+    colours: str = SEQUENTIAL,
+) -> AxesImage:
+    """One number, or one RGB colour, for each of the plane's points."""
+    image = values.reshape(plane.side, plane.side, *values.shape[1:])
+    drawn = axes.imshow(image, colours, aspect="auto", origin="lower", extent=plane.extent)
+    if limits:
+        drawn.set_clim(*limits)
+    return drawn
+
+
+@styled()
+def decision_boundary(
+    plane: Plane, probabilities: np.ndarray, x: np.ndarray, y: np.ndarray, classes: Sequence[str]
+) -> Figure:
+    """Each point in its predicted class's colour, paler where unsure, under the true rows."""
+    figure, [axes] = panels(size=(5.2, 4.2))
+    predicted = probabilities.argmax(1)
+    chance = 1 / max(len(classes), 2)
+    strength = 0.08 + 0.3 * (probabilities.max(1, keepdims=True) - chance) / (1 - chance)
+    tints = to_rgba_array(COLOURS)[predicted % len(COLOURS), :3]
+    draw_surface(axes, plane, 1 - np.nan_to_num(strength) * (1 - tints))
+    x, y = _thinned(x, y)
+    for index in np.unique(y):
+        name = label(classes[index])
+        axes.scatter(*x[y == index].T, color=colour(index), label=f" {name}", **_dots(len(y)))
+    if len(classes) <= len(COLOURS):
+        figure.legend(title="true class", loc="outside right upper", handletextpad=0)
+    axes.set(xlabel=label(plane.names[0]), ylabel=label(plane.names[1]))
+    return figure
+
+
+@styled()
+def response_surface(
+    plane: Plane,
+    values: np.ndarray,
+    x: np.ndarray | None = None,
+    y: np.ndarray | None = None,
+    name: str = "output",
+) -> Figure:
+    """A real-valued output, under any rows `x`, whose true values `y` share its colour scale."""
+    figure, [axes] = panels(size=(5.2, 4.2))
+    surface = draw_surface(axes, plane, values)
+    if x is not None and y is not None:
+        x, y = _thinned(x, y)
+        axes.scatter(x[:, 0], x[:, 1], c=surface.to_rgba(y), **_dots(len(y)))
+    figure.colorbar(surface, label=label(name))
+    axes.set(xlabel=label(plane.names[0]), ylabel=label(plane.names[1]))
+    return figure
+
+
+def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    kept = np.random.default_rng(0).permutation(len(y))[:_MOST_POINTS]
+    return x[kept], y[kept]
+
+
+def _dots(count: int) -> dict:
+    return {"s": 70 if count < 30 else 14, "edgecolors": "white", "linewidths": 0.4}

@@ -1,0 +1,41 @@
+"""Values as text, the same in a terminal, a page and a figure. Needs no matplotlib."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+
+def printable(text: object) -> str:
+    """One line. Control characters would steer a terminal, and make an SVG unreadable."""
+    return "".join(c if c.isprintable() else " " for c in str(text))
+
+
+def measurement(value: float, like: float | None = None) -> str:
+    """With the precision that suits `like`: a spread is written as its mean is."""
+    size = abs(value if like is None else like)
+    if size >= 1e7 or 0 < size < 1e-3:
+        return f"{value:.2e}"
+    return f"{value:,.{4 if size < 10 else 2 if size < 1000 else 0}f}"
+
+
+def setting(value: object) -> str:
+    """As an override spells it, but for the last digits of a value that a search drew."""
+    if isinstance(value, float):
+        return f"{value:g}" if float(f"{value:g}") == value else f"{value:.3g}"
+    if value is None or isinstance(value, bool):
+        return "null" if value is None else str(value).lower()
+    return printable(value)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def markdown_text(text: object) -> str:
+    """Entities, since Markdown's dialects disagree on what a backslash escapes."""
+    special = r"[\\`*|<>&\[\]~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+    return re.sub(special, lambda found: f"&#{ord(found[0])};", printable(text))
+
+
+def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(map(markdown_text, cells))} |\n" for cells in lines)
