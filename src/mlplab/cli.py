@@ -11,6 +11,7 @@ from typing import NoReturn
 from mlplab.commands import explain, export, predict, results, training
 from mlplab.errors import InputError, Interrupted
 from mlplab.signals import STOP_SIGNALS
+from mlplab.training import imports
 
 
 def main() -> NoReturn:
@@ -19,6 +20,7 @@ def main() -> NoReturn:
     for signum in STOP_SIGNALS:
         signal.signal(signum, lambda signum, frame: os._exit(128 + signum))
     gc.set_threshold(200_000)  # importing torch otherwise spends a fifth of its time collecting
+    imports.allowed = True
     status = run(sys.argv[1:])
     gc.freeze()  # and so would leaving
     sys.exit(status)

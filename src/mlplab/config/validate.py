@@ -31,7 +31,7 @@ def load_stored(values: Mapping[str, Any], *, trust: bool, only: str | None = No
     `only` names the one section that the caller will build, if it does not build them all.
     """
     config = validate(values)
-    if not trust and (targets := _foreign_targets(config, only)):
+    if not trust and (targets := foreign_targets(config, only)):
         raise InputError(
             f"This run uses code that mlplab does not ship: {', '.join(targets)}. Rebuilding it "
             "imports and runs that code. If you trust it, pass --trust (in Python, trust=True)."
@@ -39,7 +39,7 @@ def load_stored(values: Mapping[str, Any], *, trust: bool, only: str | None = No
     return config
 
 
-def _foreign_targets(config: TrialConfig, only: str | None) -> list[str]:
+def foreign_targets(config: TrialConfig, only: str | None = None) -> list[str]:
     values = config.model_dump()
     for group, shipped in SHIPPED.items():
         if values[group]["_target_"] in shipped:

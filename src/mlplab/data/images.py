@@ -1,11 +1,9 @@
-"""Image data sets. torchvision supplies their addresses, checksums, classes and folder layout."""
+"""Image data sets. torchvision supplies their addresses, checksums and folder layout."""
 
 import contextlib
-import gzip
 import os
 import struct
 import tempfile
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,9 +11,10 @@ from typing import Any, ClassVar
 import numpy as np
 import platformdirs
 import torch
+from isal import igzip
+from isal.igzip_lib import IsalError
 from torch import Tensor
 from torch.nn.functional import pad
-from torchvision import datasets
 
 from mlplab.data.download import download
 from mlplab.data.module import TensorDataModule
@@ -26,7 +25,7 @@ from mlplab.errors import InputError
 class ImageDataModule(TensorDataModule):
     """uint8 images, [channels, height, width], scaled to [0, 1] a batch at a time."""
 
-    source: ClassVar[Any]  # the torchvision class
+    title: ClassVar[str]
     other_way: ClassVar[str] = ""
 
     def __init__(
@@ -43,6 +42,13 @@ class ImageDataModule(TensorDataModule):
         self.mirror = mirror
         self.shift = shift
         self.flip = flip
+
+    @property
+    def source(self) -> Any:
+        """torchvision's class of the same name. It is slow to import, so only on demand."""
+        from torchvision import datasets
+
+        return getattr(datasets, self.title)
 
     def augment(self, x: Tensor, draws: Tensor) -> Tensor:
         if self.shift:
@@ -62,7 +68,7 @@ class ImageDataModule(TensorDataModule):
             download(urls, path, md5)
         except OSError as error:
             raise InputError(
-                f"{type(self).__name__} is not in {path.parent}, and downloading {path.name} "
+                f"{self.title} is not in {path.parent}, and downloading {path.name} "
                 f"failed ({error}).\nCopy the data set's files into that folder, or point "
                 f"data.root at a torchvision data folder that has them{self.other_way}. "
                 "data=spirals needs no download."
@@ -73,10 +79,15 @@ class ImageDataModule(TensorDataModule):
 class IdxDataModule(ImageDataModule):
     """MNIST and its relatives: four IDX files, gzipped or not."""
 
+    classes: ClassVar[list[str]]
     system_copy: ClassVar[Path | None] = None
 
     def load(self) -> Dataset:
-        paths = [self._find(name, md5) for name, md5 in self.source.resources]
+        paths = [
+            self._find(f"{part}-{kind}-ubyte.gz")
+            for part in ("train", "t10k")
+            for kind in ("images-idx3", "labels-idx1")
+        ]
         with ThreadPoolExecutor() as threads:
             train_x, train_y, test_x, test_y = threads.map(read_idx, paths)
         if len(train_x) != len(train_y) or len(test_x) != len(test_y):
@@ -84,55 +95,61 @@ class IdxDataModule(ImageDataModule):
         return Dataset(
             train=Rows(train_x[:, None], train_y.long()),
             test=Rows(test_x[:, None], test_y.long()),
-            classes=list(self.source.classes),
+            classes=self.classes,
         )
 
-    def _find(self, name: str, md5: str) -> Path:
-        own = self.root / self.source.__name__ / "raw"
+    def _find(self, name: str) -> Path:
+        own = self.root / self.title / "raw"
         folders = [own, self.root, self.system_copy]
         paths = [folder / n for folder in folders if folder for n in (name, Path(name).stem)]
         return next(filter(Path.is_file, paths), None) or self.fetch(
-            own / name, md5, self.source.mirrors
+            own / name, dict(self.source.resources)[name], self.source.mirrors
         )
 
 
 def read_idx(path: Path) -> Tensor:
     try:
-        raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        raw = igzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         shape = struct.unpack_from(f">{raw[3]}I", raw, offset=4)
         return torch.tensor(np.frombuffer(raw, np.uint8, offset=4 + 4 * len(shape)).reshape(shape))
-    except (OSError, EOFError, ValueError, IndexError, struct.error, zlib.error) as error:
+    except (OSError, EOFError, ValueError, IndexError, struct.error, IsalError) as error:
         raise InputError(f"{path} is damaged ({error}). Delete it and run again.") from None
 
 
 class FashionMNIST(IdxDataModule):
-    source = datasets.FashionMNIST
+    title = "FashionMNIST"
+    classes = ["T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"]
+    classes += ["Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"]
     system_copy = Path("/usr/share/datasets/fashion-mnist")
     other_way = ", or on Debian and Ubuntu run `apt install dataset-fashion-mnist`"
 
 
 class MNIST(IdxDataModule):
-    source = datasets.MNIST
+    title = "MNIST"
+    classes = [str(digit) for digit in range(10)]
 
 
 class KMNIST(IdxDataModule):
-    source = datasets.KMNIST
+    title = "KMNIST"
+    classes = ["o", "ki", "su", "tsu", "na", "ha", "ma", "ya", "re", "wo"]
 
 
 class CIFAR10(ImageDataModule):
-    source = datasets.CIFAR10
+    title = "CIFAR10"
 
     def load(self) -> Dataset:
+        from torchvision.datasets.utils import check_integrity, extract_archive
+
         if (self.root / self.source.base_folder).is_dir():
             return self._read(self.root)
         archive = self.root / self.source.filename
         if not archive.is_file():
             self.fetch(archive, self.source.tgz_md5, [self.source.url.rpartition("/")[0]])
-        if not datasets.utils.check_integrity(archive, self.source.tgz_md5):
+        if not check_integrity(archive, self.source.tgz_md5):
             raise InputError(f"{archive} is damaged. Delete it and run again.")
         # Unpacked aside and then renamed, so that nobody finds half of it.
         with tempfile.TemporaryDirectory(dir=self.root) as unpacked:
-            datasets.utils.extract_archive(archive, unpacked)
+            extract_archive(archive, unpacked)
             dataset = self._read(Path(unpacked))
             with contextlib.suppress(OSError):  # another process got there first
                 Path(unpacked, self.source.base_folder).rename(self.root / self.source.base_folder)

@@ -47,6 +47,16 @@ def identity(x: Tensor) -> Tensor:
     return x
 
 
+_MINUS_ONE = torch.tensor(-1.0)
+
+
+def _stacked_tanh(x: Tensor, out: Tensor) -> Tensor:
+    """As 2 sigmoid(2x) - 1, which is within 2e-7. MKL's tanh takes six times as long on AMD."""
+    if not x.is_cpu:
+        return torch.tanh(x, out=out)
+    return torch.add(_MINUS_ONE, torch.add(x, x, out=out).sigmoid_(), alpha=2, out=out)
+
+
 @dataclass(frozen=True)
 class Activation:
     by_hand: Callable[[Tensor], Tensor]
@@ -66,7 +76,7 @@ ACTIVATIONS = {
         partial(aten.threshold_backward.grad_input, threshold=0),
     ),
     "sigmoid": Activation(sigmoid, nn.Sigmoid, torch.sigmoid, aten.sigmoid_backward.grad_input),
-    "tanh": Activation(tanh, nn.Tanh, torch.tanh, aten.tanh_backward.grad_input),
+    "tanh": Activation(tanh, nn.Tanh, _stacked_tanh, aten.tanh_backward.grad_input),
     "gelu": Activation(
         gelu, nn.GELU, aten.gelu.out, aten.gelu_backward.grad_input, needs_input=True
     ),

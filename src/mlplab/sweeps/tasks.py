@@ -5,14 +5,18 @@ from typing import Any
 
 from mlplab.config.app import current_job
 from mlplab.config.compose import Job
+from mlplab.config.validate import foreign_targets
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.training.choice import choose_engine
+from mlplab.training.imports import import_lightning_quickly
 
 
 def train_jobs(jobs: Sequence[Job], **options: Any) -> list[float | Exception | None]:
     for job in jobs:
         choose_engine(job.config)
+    if not any(foreign_targets(job.config) for job in jobs):
+        import_lightning_quickly()
     from mlplab.sweeps.launch import start
 
     return start(jobs, **options)

@@ -12,6 +12,8 @@ from torch import Tensor
 from mlplab.data.info import DataInfo
 from mlplab.runs.metrics import Metrics
 
+_LOG2_E = math.log2(math.e)
+
 
 class Meter:
     def __init__(self, info: DataInfo) -> None:
@@ -28,9 +30,12 @@ class Meter:
             classes = torch.arange(outputs.shape[2], device=y.device, dtype=outputs.dtype)
             below_top = outputs - outputs.amax(2, keepdim=True)
             own = below_top.gather(2, y[:, None, None].expand(-1, outputs.shape[1], 1, -1))
-            loss = below_top.exp().sum(2).log_() - own[:, :, 0]
-            # The first of the largest outputs, ten times faster than argmax finds it on this axis.
-            predicted = -below_top.sign_().mul_(len(classes)).sub_(classes[:, None]).amax(2)
+            # Both are several times faster on this axis than logsumexp and argmax are.
+            loss = (below_top * _LOG2_E).exp2_().sum(2).log_() - own[:, :, 0]
+            ranks = torch.add(
+                -classes[:, None], below_top.sign_(), alpha=len(classes), out=below_top
+            )
+            predicted = -ranks.amax(2)  # the first of the largest outputs
             members = (y.view(-1, 1) == classes) * real.view(-1, 1)
             hits = _by_trial(predicted == y[:, None]).to(members.dtype) @ members
             sums = {"rows": _total(members.T, 1), "hits": _total(hits[..., None], 2)}

@@ -1,0 +1,55 @@
+"""Import Lightning in a tenth of the usual time, for processes that run only mlplab's own code.
+
+Lightning imports torchmetrics, which imports SciPy, Matplotlib and torchvision wherever they are
+installed, and it imports `torch._dynamo` to cooperate with `torch.compile`. That takes longer
+than many runs train for. All of them can still be imported afterwards.
+"""
+
+import sys
+from importlib import import_module, metadata
+from types import ModuleType
+from typing import Any
+
+_UNUSED = ["scipy", "matplotlib", "torchvision"]
+_DYNAMO = "torch._dynamo"
+
+# Set by the command line. In a user's own process, their Lightning must be the ordinary one.
+allowed = False
+
+
+class _IfDynamoIsLoaded(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return _DYNAMO in sys.modules and isinstance(instance, sys.modules[_DYNAMO].OptimizedModule)
+
+
+def import_lightning_quickly() -> None:
+    import torch  # noqa: F401
+    from lightning_utilities.core import imports
+
+    if not allowed or any(name in sys.modules for name in ("pytorch_lightning", _DYNAMO, *_UNUSED)):
+        return
+
+    def version(package: str) -> str:
+        if package in _UNUSED:
+            raise metadata.PackageNotFoundError(package)
+        return metadata.version(package)
+
+    dynamo: Any = ModuleType(_DYNAMO)
+    dynamo.OptimizedModule = _IfDynamoIsLoaded("OptimizedModule", (), {})
+    dynamo.disable = lambda function, *_, **__: function
+    stand_ins: dict[str, Any] = dict.fromkeys(_UNUSED) | {_DYNAMO: dynamo}  # None hides a module
+    sys.modules.update(stand_ins)
+    imports._version = version  # type: ignore[assignment]
+    try:
+        import_module("pytorch_lightning")
+    except (AttributeError, ImportError):
+        # A release that needs more of them. Forget it, and it will be imported the slow way.
+        for name in list(sys.modules):
+            if name.partition(".")[0] in ("pytorch_lightning", "lightning_fabric", "torchmetrics"):
+                del sys.modules[name]
+    finally:
+        imports._version = metadata.version
+        imports.package_available.cache_clear()
+        imports.module_available.cache_clear()
+        for name in stand_ins:
+            del sys.modules[name]
