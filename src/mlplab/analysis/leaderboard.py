@@ -1,55 +1,126 @@
 """Trials ranked on validation. The test split never chooses, so only the winner's is shown."""
 
-import csv
-import io
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
-from mlplab.runs.metrics import score
+from mlplab.analysis import layout
+from mlplab.analysis.entry import Entry, differing_keys
+from mlplab.analysis.formats import to_csv
+from mlplab.analysis.standings import Standings
+from mlplab.figures.text import printable
+from mlplab.runs.ranking import REPEAT_KEYS, Configuration, contests, repeat_of
+from mlplab.runs.run import find_runs
 from mlplab.runs.trial import Result, Trial
 
-_ORDER = ["finished", "interrupted", "pruned", "diverged", "failed"]
+Row = dict[str, Any]
+TOP = 10
 
 
 class Leaderboard:
+    """One `Standings` for each data set, split and monitor among the trials."""
+
     def __init__(self, trials: Sequence[Trial]) -> None:
-        self.rows = sorted(((trial, trial.result()) for trial in trials), key=_rank)
-        self.keys = list(dict.fromkeys(key for trial in trials for key in trial.record.swept))
-        self.metrics = list(dict.fromkeys(k for _, result in self.rows for k in result.metrics))
+        trials = list({trial.folder: trial for trial in trials}.values())
+        parents = {trial.folder.parent for trial in trials}
+        root = Path(os.path.commonpath(list(parents)))
+        groups = [[Entry(found, root) for found in ranked] for ranked in contests(trials)]
+        self.keys = differing_keys([entry for entries in groups for entry in entries])
+        self.standings = [Standings(entries, _title(entries, groups)) for entries in groups]
+        # A trial's own row has what its sweep varied or, across runs, all that differs.
+        self._trial_keys = list(dict.fromkeys(k for trial in trials for k in trial.record.swept))
+        if len(parents) > 1 or not self._trial_keys:
+            repeats = zip(*(repeat_of(trial.record) for trial in trials), strict=True)
+            varied = [k for k, found in zip(REPEAT_KEYS, repeats, strict=True) if len({*found}) > 1]
+            self._trial_keys = [*self.keys, *varied]
+
+    @classmethod
+    def read(cls, *folders: str | Path) -> "Leaderboard":
+        """Of every run in or below these folders."""
+        return cls([t for folder in folders for run in find_runs(folder) for t in run.trials()])
+
+    def rows(self, top: int | None = None) -> list[Row]:
+        """One for each configuration, best first: means, and deviations as `<metric>_std`."""
+        rows = []
+        for group, standings in enumerate(self.standings, 1):
+            for rank, entry in enumerate(standings.entries[:top], 1):
+                row: Row = {
+                    "group": group,
+                    "data": entry.record.data.name,
+                    "monitor": standings.monitor,
+                    "rank": rank if standings.monitor else None,
+                    "winner": entry is standings.winner,
+                    "within_noise": standings.within_noise.get(entry),
+                    "trials": entry.names,
+                    "status": entry.counted.status,
+                    "n": entry.n,
+                    "diverged": sum(r.status == "diverged" for r in entry.counted.results),
+                    **{key: entry.value(key) for key in self.keys},
+                    "parameters": entry.record.parameters,
+                }
+                for metric in standings.metrics:
+                    shown = standings.shows(entry, metric)
+                    row[metric] = entry.mean(metric) if shown else None
+                    row[f"{metric}_std"] = entry.deviation(metric) if shown else None
+                if entry.baseline:
+                    row |= {f"baseline/{name}": v for name, v in entry.baseline[1].items()}
+                rows.append(row)
+        return rows
+
+    def trial_rows(self) -> list[Row]:
+        """One for each trial, in the order of their configurations: leaderboard.csv."""
+        metrics = dict.fromkeys(name for s in self.standings for name in s.metrics)
+        return [
+            row
+            | {name: result.metrics.get(name) for name in metrics}
+            | {"parameters": trial.record.parameters}
+            for row, trial, result in self._trials()
+        ]
+
+    def epoch_rows(self) -> list[Row]:
+        return [
+            row | {"epoch": epoch} | metrics
+            for row, _, result in self._trials()
+            for epoch, metrics in enumerate(result.history, 1)
+        ]
 
     def trials_csv(self) -> str:
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["trial", "status", *self.keys, *self.metrics, "best_epoch", "parameters"])
-        for trial, result in self.rows:
-            swept = map(trial.record.swept.get, self.keys)
-            metrics = map(result.metrics.get, self.metrics)
-            ending = result.best_epoch, trial.record.parameters
-            writer.writerow([trial.name, result.status, *swept, *metrics, *ending])
-        return text.getvalue()
+        return to_csv(self.trial_rows())
 
-    def show(self, console: Console, top: int = 10) -> None:
-        best, result = self.rows[0]
-        monitor = best.record.monitor
-        shown = [m for m in self.metrics if m.startswith("val/" if monitor else "")]
-        keys = [key.rpartition(".")[2] for key in self.keys]
-        table = Table("trial", *keys, *shown, "parameters", "status", box=box.SIMPLE_HEAD)
-        for trial, found in self.rows[:top]:
-            swept = (str(trial.record.swept.get(key)) for key in self.keys)
-            metrics = (f"{found.metrics.get(name) or 0:.4f}" for name in shown)
-            table.add_row(
-                trial.name, *swept, *metrics, f"{trial.record.parameters:,}", found.status
-            )
-        console.print(table)
-        if monitor and result.status == "finished":
-            test = (f"{k} {v:.4f}" for k, v in result.metrics.items() if k.startswith("test/"))
-            console.print(f"Best by {monitor}: trial {best.name}, with {', '.join(test)}")
+    def markdown(self, top: int | None = None) -> str:
+        return "\n".join(layout.markdown(layout.lay_out(s, top)) for s in self.standings)
+
+    def show(self, console: Console, top: int | None = TOP) -> None:
+        for i, standings in enumerate(self.standings):
+            if i:
+                console.print()
+            layout.show(layout.lay_out(standings, top), console)
+        if len(self.standings) > 1:
+            console.print("\nThese differ in data, split or monitor, so each is ranked on its own.")
+
+    def _trials(self) -> Iterator[tuple[Row, Trial, Result]]:
+        for entry in (entry for standings in self.standings for entry in standings.entries):
+            pairs = zip(entry.listed.trials, entry.listed.results, strict=True)
+            for trial, result in sorted(pairs, key=lambda p: Configuration([p[0]], [p[1]]).rank):
+                own: Row = dict(zip(REPEAT_KEYS, repeat_of(trial.record), strict=True))
+                own |= trial.record.swept
+                settings = {key: own.get(key, entry.value(key)) for key in self._trial_keys}
+                row = {"trial": entry.name_of(trial), "status": result.status}
+                yield row | settings, trial, result
 
 
-def _rank(row: tuple[Trial, Result]) -> tuple[float, ...]:
-    trial, result = row
-    monitor = trial.record.monitor
-    return _ORDER.index(result.status), *(-s for s in score(result.metrics, monitor or "val/loss"))
+def _title(entries: list[Entry], groups: list[list[Entry]]) -> str:
+    """The data's name, and what sets these entries apart from others on data of that name."""
+    first = entries[0]
+    info = first.record.data
+    namesakes = [
+        entry for group in groups for entry in group if entry.record.data.name == info.name
+    ]
+    if len(namesakes) == len(entries):
+        return printable(info.name)
+    within = differing_keys(entries)
+    keys = [key for key in differing_keys(namesakes) if key not in within]
+    return f"{printable(info.name)} ({first.spell(keys) or f'hash {printable(info.hash[:8])}'})"

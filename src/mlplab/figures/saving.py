@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from mlplab.errors import InputError
+from mlplab.figures.output import write_output
 from mlplab.figures.style import styled
-from mlplab.runs.files import write_atomically
 
 # With no date in it, the same figure is the same file.
 _METADATA: dict[str, dict[str, None]] = {
@@ -28,15 +28,10 @@ def render(figure: Figure, kind: str, dpi: int = 150) -> bytes:
 
 def save(figure: Figure, path: str | Path) -> None:
     """In the format that the name ends with."""
-    path = Path(path).expanduser()
+    path = Path(path)
     if (kind := path.suffix[1:].lower()) not in _METADATA:
         raise InputError(f"{path}: a figure's name must end in .svg, .pdf or .png")
-    content = render(figure, kind)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}") from None
+    write_output(path, render(figure, kind))
 
 
 def to_array(figure: Figure, dpi: int = 100) -> np.ndarray:
