@@ -112,7 +112,7 @@ def read_idx(path: Path) -> Tensor:
         raw = igzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         shape = struct.unpack_from(f">{raw[3]}I", raw, offset=4)
         return torch.tensor(np.frombuffer(raw, np.uint8, offset=4 + 4 * len(shape)).reshape(shape))
-    except (OSError, EOFError, ValueError, IndexError, struct.error, IsalError) as error:
+    except (OSError, EOFError, ValueError, IndexError, struct.error, IsalError) as error:  # type: ignore[misc]
         raise InputError(f"{path} is damaged ({error}). Delete it and run again.") from None
 
 

@@ -52,6 +52,6 @@ def epoch_cost(config: TrialConfig, record: Record) -> float:
     batch_size = min(config.data.batch_size, record.data.rows["train"])
     steps = math.ceil(record.data.rows["train"] / batch_size)
     hidden = sum(config.model.hidden_sizes) if isinstance(config.model, MLPConfig) else 0
-    per_row = 2 * record.parameters + 100 * (hidden + record.data.out_features)
+    per_row = 2 * record.parameters + 100 * hidden + 500 * record.data.out_features
     overhead = 50e6 if record.engine == "autograd" else 0
     return steps * (padded(batch_size) * per_row + overhead) + 20e6

@@ -66,7 +66,7 @@ class AutogradModule(Engine):
             return optimizer
         total = int(self.trainer.estimated_stepping_batches)
         scheduler = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: rate_factor(schedule, min(step, total - 1), total)
+            optimizer, lambda step: rate_factor(schedule, total, min(step, total - 1))
         )
         return {
             "optimizer": optimizer,

@@ -8,7 +8,7 @@ from mlplab.config.schema import ScheduleConfig
 _FIRST, _LAST = 1 / 25, 1 / 25e4
 
 
-def rate_factor(schedule: ScheduleConfig, step: int, total: int) -> float:
+def rate_factor(schedule: ScheduleConfig, total: int, step: int) -> float:
     if schedule.name == "one_cycle":
         peak = schedule.warmup * total - 1
         if step <= peak:

@@ -6,6 +6,7 @@ Axes: S steps, T trials, C outputs, W rows of a step (padded).
 from collections.abc import Sequence
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -45,6 +46,10 @@ class StackedModule(Engine):
             device=device,
         )
         self.optimizer = StackOptimizer(configs, self.stack.parameters)
+        plans = [(c.schedule, c.trainer.max_epochs * self.steps_per_epoch) for c in configs]
+        self._plans = list(dict.fromkeys(plans))
+        self._plan_of = [self._plans.index(plan) for plan in plans]
+        self._peak_rates = np.array([config.optimizer.lr for config in configs])
         smoothing = [config.loss.label_smoothing for config in configs]
         smoothing = smoothing[:1] if len(set(smoothing)) == 1 else smoothing
         self.smoothing = self.stack.x.new_tensor(smoothing).view(-1, 1, 1)
@@ -85,7 +90,7 @@ class StackedModule(Engine):
 
         delta = stack.output_delta
         for x, output, target, scale, rate in zip(
-            batches, outputs, targets, scales, rates, strict=True
+            batches, outputs, targets, scales, rates.tolist(), strict=True
         ):
             stack.forward(x, training=True)
             output.copy_(stack.outputs)
@@ -128,16 +133,11 @@ class StackedModule(Engine):
         outputs = self.stack.x.new_empty(len(batches), *self.stack.outputs.shape)
         return batches, by_step(y), by_step(self.stack.x.new_ones(len(y))), outputs
 
-    def _rates(self, steps: int) -> list[list[float]]:
+    def _rates(self, steps: int) -> np.ndarray:
         """The next steps' learning rates, [S, T]."""
-        rates = []
-        for config in self.configs:
-            total = config.trainer.max_epochs * self.steps_per_epoch
-            coming = range(self.step, self.step + steps)
-            rates.append(
-                [config.optimizer.lr * rate_factor(config.schedule, s, total) for s in coming]
-            )
-        return [list(step) for step in zip(*rates, strict=True)]
+        coming = range(self.step, self.step + steps)
+        factors = [[rate_factor(*plan, step) for plan in self._plans] for step in coming]
+        return np.array(factors, dtype=float)[:, self._plan_of] * self._peak_rates
 
 
 def _copies(tensors: Weights) -> Weights:
