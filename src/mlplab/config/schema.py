@@ -14,10 +14,13 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
+    PlainSerializer,
     PositiveFloat,
     PositiveInt,
     SerializeAsAny,
     ValidationInfo,
+    WrapValidator,
     field_validator,
     model_validator,
 )
@@ -27,6 +30,15 @@ from mlplab.models.builder import ActivationName, BiasInit, Init, Norm, parse_hi
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 # Absolute, so that a stored config means the same from any working directory.
 PathName = Annotated[str, AfterValidator(lambda path: str(Path(path).expanduser().absolute()))]
+# null in a config, and 0 here, until the number of rows settles it.
+ByRows = Annotated[
+    PositiveInt,
+    WrapValidator(lambda value, check: 0 if value is None else check(value)),
+    PlainSerializer(lambda value: value or None),
+]
+# Hydra reads `2024` as a number, and a single name needs no brackets.
+Name = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)]
+Names = Annotated[list[Name], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
 class UnknownKey(ValueError):
@@ -61,7 +73,7 @@ class Target(Section):
 
 
 class DataConfig(Target):
-    batch_size: PositiveInt = 256
+    batch_size: ByRows = 256
     standardize: bool = False
 
     def fold_overrides(self) -> list[str]:
@@ -85,6 +97,45 @@ class ImageData(SplitData):
     root: PathName | None = None
     # No user name or password: the config is stored with every run.
     mirror: Annotated[str, Field(pattern=r"^https?://[^@?]+$")] | None = None
+
+
+class TableData(SplitData):
+    path: PathName
+    target: Name
+    task: Literal["auto", "classification", "regression"] = "auto"
+    drop: Names = []
+    keep: Names = []
+    categorical: Names = []
+    test_path: PathName | None = None
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    fold: NonNegativeInt | None = None
+    group: Name | None = None
+    time: Name | None = None
+    duplicates: Literal["together", "anywhere"] = "together"
+    encoding: Name | None = None
+    delimiter: Literal["comma", "semicolon", "tab", "pipe", "space"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    sheet: Name | None = None
+    missing: Names = []
+
+    @field_validator("path", "target", mode="before")
+    @classmethod
+    def _given(cls, value: Any) -> Any:
+        if value is None:
+            raise ValueError("data=table needs data.path=FILE and data.target=COLUMN")
+        return value
+
+    @field_validator("fold")
+    @classmethod
+    def _one_of_the_folds(cls, fold: int | None, info: ValidationInfo) -> int | None:
+        if fold is not None and fold >= (info.data.get("folds") or 0):
+            raise ValueError("should be less than data.folds")
+        return fold
+
+    def fold_overrides(self) -> list[str]:
+        return [f"data.fold={fold}" for fold in range(self.folds or 0) if self.fold is None]
 
 
 class OwnData(SplitData, extra="allow"):
@@ -122,6 +173,7 @@ SHIPPED: dict[str, dict[str, type[Target]]] = {
         "mlplab.data.Spirals": GeneratedData,
         "mlplab.data.Moons": GeneratedData,
         "mlplab.data.Circles": GeneratedData,
+        "mlplab.data.Table": TableData,
     },
 }
 
@@ -158,7 +210,7 @@ class TrainerConfig(Section, extra="allow"):
     """Lightning checks the arguments that are not named here."""
 
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
-    max_epochs: PositiveInt = 10
+    max_epochs: ByRows = 10
     precision: str | int | None = None
     gradient_clip_val: NonNegativeFloat | None = None
 

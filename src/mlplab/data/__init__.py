@@ -9,5 +9,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "images": ["CIFAR10", "KMNIST", "MNIST", "FashionMNIST"],
         "module": ["TensorDataModule"],
         "splits": ["Dataset", "Rows"],
+        "table.module": ["Table"],
     },
 )

@@ -27,6 +27,7 @@ class Dataset:
     classes: list[str] | None  # None for regression
     val: Rows | None = None  # by default `val_fraction` of `train` is held out
     monitor: str | None = None  # by default val/acc, or val/rmse for regression
+    moments: tuple[list[float], list[float]] | None = None  # to standardise by, if not train's own
     details: dict[str, Any] = field(default_factory=dict)  # stored with every run
 
 
@@ -48,7 +49,9 @@ def make_splits(
         digest.update(y.contiguous().numpy().data)
 
     pixels = train.x.dtype == torch.uint8
-    offset, scale = _moments(train.x) if standardize else ([0.0], [255.0 if pixels else 1.0])
+    offset, scale = [0.0], [255.0 if pixels else 1.0]
+    if standardize:
+        offset, scale = dataset.moments or _moments(train.x)
     regression = dataset.classes is None
     [target_offset], [target_scale] = _moments(train.y[:, None]) if regression else ([0.0], [1.0])
     if regression:

@@ -1,5 +1,6 @@
 """Jobs to trials. Every check that needs the data or torch is made here, before anything trains."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -76,7 +77,24 @@ def _resolve(config: TrialConfig, info: DataInfo) -> TrialConfig:
     if isinstance(model, MLPConfig):
         init, bias_init = resolve_init(model.activation, model.init, model.bias_init)
         model = model.model_copy(update={"init": init, "bias_init": bias_init})
-    return config.model_copy(update={"monitor": monitor, "model": model})
+    # Every fold gets the same recipe, or they would not count as one configuration.
+    rows = info.details.get("non_test_rows", info.rows["train"] + info.rows["val"])
+    batch_size = config.data.batch_size or _batch_size(rows)
+    data = config.data.model_copy(update={"batch_size": batch_size})
+    epochs = config.trainer.max_epochs or _epochs(rows)
+    trainer = config.trainer.model_copy(update={"max_epochs": epochs})
+    changes = {"monitor": monitor, "model": model, "data": data, "trainer": trainer}
+    return config.model_copy(update=changes)
+
+
+def _batch_size(rows: int) -> int:
+    """The power of two nearest the square root: 16 for 150 rows, 1,024 for a million."""
+    return min(max(16, 2 ** round(math.log2(rows) / 2)), 1024)
+
+
+def _epochs(rows: int) -> int:
+    """More rows get more steps but fewer passes: 100 up to 2,500 rows, 10 from 250,000."""
+    return min(max(10, round(5000 / math.sqrt(rows))), 100)
 
 
 def _count_parameters(config: TrialConfig, info: DataInfo) -> int:

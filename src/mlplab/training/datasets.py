@@ -1,12 +1,13 @@
 """Each data set is loaded once, however many trials read it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
 import psutil
 
 from mlplab.config.build import instantiate
-from mlplab.config.schema import TrialConfig
+from mlplab.config.schema import TableData, TrialConfig
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError
@@ -16,6 +17,7 @@ from mlplab.runs.trial import Record
 @dataclass
 class Datasets:
     _loaded: dict[str, Splits] = field(default_factory=dict)
+    _parsed: dict[Hashable, Any] = field(default_factory=dict)
 
     def load(self, config: TrialConfig) -> TensorDataModule:
         data = instantiate(config.data.model_dump(), seed=config.seed)
@@ -24,6 +26,8 @@ class Datasets:
                 f"data._target_={config.data.target_class}: "
                 "not a subclass of mlplab.data.TensorDataModule"
             )
+        if isinstance(config.data, TableData):
+            vars(data)["parsed"] = self._parsed  # every fold and split comes from one reading
         key = config.data.model_dump_json(exclude={"batch_size", "shift", "flip"})
         if key not in self._loaded:
             self._loaded[key] = data.splits

@@ -1,0 +1,43 @@
+# @package _global_
+defaults:
+  - override /optimizer: adamw
+  - override /schedule: cosine
+
+data:
+  _target_: mlplab.data.Table
+  path: null # a CSV, TSV, Parquet or xlsx file
+  target: null # the column to predict
+  task: auto # auto, classification or regression
+
+  drop: [] # columns to leave out
+  keep: [] # columns to use even if they look like row numbers, identifiers or free text
+  categorical: [] # columns whose numbers are codes, not quantities
+
+  test_path: null # a separate test file, in place of test_fraction
+  test_fraction: 0.2
+  val_fraction: 0.15 # of the rows that are not test rows
+  folds: null # cross-validate, in place of val_fraction
+  fold: null # train only this fold, counted from 0
+  group: null # a column whose equal values stay on one side of every split
+  time: null # a column of dates or numbers: validate and test on the latest rows
+  duplicates: together # together (on one side of every split) or anywhere
+  split_seed: 0
+
+  # null leaves each of these to the file.
+  encoding: null # such as cp1251 or shift_jis
+  delimiter: null # comma, semicolon, tab, pipe or space
+  decimal: null # point or comma
+  date_order: null # dmy or mdy
+  sheet: null
+  missing: [] # more spellings of a missing value, such as [-999,unknown]
+
+  batch_size: null # null suits the number of rows
+  standardize: true
+
+model:
+  hidden_sizes: [128, 128]
+
+trainer:
+  max_epochs: null # null suits the number of rows
+
+monitor: auto # val/acc; val/balanced_acc where classes are uneven; val/rmse for regression

@@ -1,0 +1,72 @@
+"""New rows, encoded as a run's training rows were."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+from torch import Tensor
+
+from mlplab.data.info import DataInfo
+from mlplab.data.table.encoding import Column, inputs
+from mlplab.data.table.examples import column_values
+from mlplab.data.table.frame import Decimal, Frame, Spelling, Text, Wanted, counted, listed, quoted
+from mlplab.data.table.read import read_table
+from mlplab.errors import InputError
+
+
+class Recorded(BaseModel):
+    """The part of `DataInfo.details` that it takes."""
+
+    columns: list[Column]
+    decimal: Decimal | None = None
+    missing: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, info: DataInfo) -> "Recorded":
+        try:
+            recorded = cls.model_validate(info.details)
+            if sum(column.width for column in recorded.columns) == info.in_features:
+                return recorded
+        except ValidationError:
+            pass
+        raise InputError(f"This run, on {info.name}, holds no sound record of a table's columns")
+
+
+def encode(source: Any, info: DataInfo) -> Tensor:
+    """The network's inputs before scaling, [rows, features], for every row of `source` in order.
+
+    `source` is a path, a DataFrame, a dict of lists or the result of `read_new_rows`.
+    """
+    frame = source if isinstance(source, Frame) else read_new_rows(source, info)
+    columns = Recorded.of(info).columns
+    return inputs(columns, [column_values(frame, c) for c in columns], np.arange(len(frame)))
+
+
+def read_new_rows(source: Any, info: DataInfo, spelling: Spelling | None = None) -> Frame:
+    recorded, spelling = Recorded.of(info), spelling or Spelling()
+    spelling = replace(spelling, missing=spelling.missing + recorded.missing, predicting=True)
+    names = tuple(column.name for column in recorded.columns)
+    text = tuple(column.name for column in recorded.columns if column.kind != "number")
+    frame = read_table(source, Wanted(names, text), spelling)
+    if frame.spelling.decimal or recorded.decimal is None:
+        return frame
+    # A few rows may not show their decimal mark; the training file's is then the likely one.
+    spelling = replace(spelling, decimal=recorded.decimal)
+    if recorded.decimal == "point":
+        return replace(frame, spelling=spelling)
+    return read_table(source, Wanted(names, text), spelling)
+
+
+def unknown_categories(frame: Frame, infos: list[DataInfo]) -> list[str]:
+    """A note for each column with values that none of these models has an input for."""
+    notes = []
+    for columns in zip(*(Recorded.of(info).columns for info in infos), strict=False):
+        if isinstance(cells := column_values(frame, columns[0]), Text):
+            known = {"", *(category for column in columns for category in column.categories)}
+            if new := [level for level in cells.levels if level not in known]:
+                rows = counted(int(cells.where(set(new).__contains__).sum()), "row")
+                notes.append(
+                    f"{quoted(columns[0].name)}: {rows} with a new category, {listed(new)}"
+                )
+    return notes
