@@ -1,4 +1,4 @@
-"""leaderboard and board."""
+"""leaderboard, report and board."""
 
 import argparse
 import os
@@ -21,6 +21,12 @@ def register(commands: Commands) -> None:
     length.add_argument("--all", action="store_true", help="every line")
     length.add_argument("--trials", action="store_true", help="CSV with a row for each trial")
     length.add_argument("--epochs", action="store_true", help="CSV with a row per trial and epoch")
+
+    parser = add_command(commands, report, trust=True)
+    parser.add_argument("folder", metavar="DIR", help="a run, or a folder of runs")
+    parser.add_argument("-o", "--output", metavar="FILE", help="default: DIR/report.html")
+    beside = "also save each figure in this format, in figures/ beside the page"
+    parser.add_argument("--figures", choices=["svg", "pdf", "png"], help=beside)
 
     parser = add_command(commands, board)
     parser.add_argument("folder", metavar="DIR", nargs="?", default="outputs")
@@ -60,6 +66,26 @@ def leaderboard(args: argparse.Namespace) -> int:
         write_output(Path(args.output), text.encode())
     else:
         sys.stdout.write(text)
+    return 0
+
+
+def report(args: argparse.Namespace) -> int:
+    """write one page of figures and tables that works offline"""
+    from mlplab.analysis.report.page import Report
+    from mlplab.figures.text import printable
+
+    path = Path(args.output or Path(args.folder, "report.html"))
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"-o {path}: the report is a page, so its name must end in .html")
+    built = Report(args.folder, trust=args.trust)
+    built.write(path)
+    for section in built.sections:
+        for reason in section.left_out:
+            print(printable(reason))
+    if args.figures:
+        saved = built.save_figures(path.parent / "figures", args.figures)
+        print(f"Saved {len(saved)} {args.figures.upper()} figures in {path.parent / 'figures'}")
+    print(f"Wrote {path}")
     return 0
 
 

@@ -1,0 +1,1 @@
+"""One page, needing nothing but itself, on what a run found."""

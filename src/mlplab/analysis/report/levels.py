@@ -1,0 +1,65 @@
+"""A swept key's values as a few ordered levels, even when a search gave each trial its own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mlplab.analysis.entry import Entry
+from mlplab.figures.text import setting
+from mlplab.runs.trial import Setting
+
+SIZES, ACTIVATION, RATE = "model.hidden_sizes", "model.activation", "optimizer.lr"
+_MOST_LEVELS, _RANGES = 12, 8
+
+
+@dataclass(frozen=True)
+class Levels:
+    key: str
+    name: str
+    labels: list[str]
+    of: dict[Entry, int]  # an entry that lacks the key has no level
+    ordered: bool  # whether the first and last level are the ends of a range
+    binned: bool = False
+
+
+def levels(entries: Sequence[Entry], key: str) -> Levels:
+    """`entries` are best first. Of too many names, the best are kept."""
+    values = {entry: entry.value(key) for entry in entries if entry.value(key) is not None}
+    numeric = all(type(value) in (int, float) for value in values.values())
+    if key != SIZES and not numeric:
+        values = {entry: entry.value(key) for entry in entries}
+    elif key != SIZES and len(set(values.values())) == 1:  # such as patience=null,5
+        values, numeric = {entry: entry.value(key) for entry in entries}, False
+    distinct = list(dict.fromkeys(values.values()))
+    if len(distinct) > _MOST_LEVELS and key == SIZES:
+        sizes = {entry: entry.record.parameters for entry in values}
+        return _ranges(key, f"{key}, as parameters", sizes)
+    if len(distinct) > _MOST_LEVELS and numeric:
+        return _ranges(key, key, {entry: float(value or 0) for entry, value in values.items()})
+    kept: list[Setting] = distinct[:_MOST_LEVELS]
+    if key == SIZES:
+        parameters = {value: entry.record.parameters for entry, value in values.items()}
+        kept.sort(key=lambda value: parameters[value])
+    else:
+        kept.sort(key=(lambda value: float(value or 0)) if numeric else setting)
+    name = key if len(kept) == len(distinct) else f"{key}, the best {len(kept)}"
+    of = {entry: kept.index(value) for entry, value in values.items() if value in kept}
+    return Levels(key, name, [setting(value) for value in kept], of, numeric or key == SIZES)
+
+
+def _ranges(key: str, name: str, values: dict[Entry, float] | dict[Entry, int]) -> Levels:
+    """Of equal width: in the logarithm, where the values span a factor of ten or more."""
+    low, high = min(values.values()), max(values.values())
+    forward, back = (math.log, math.exp) if 0 < 10 * low <= high else (float, float)
+    start, step = forward(low), (forward(high) - forward(low)) / _RANGES or 1
+    edges = [
+        _rounded(back(start + i * step), 2 if high > 3 * low else 3) for i in range(_RANGES + 1)
+    ]
+    labels = [f"{edges[i]} to {edges[i + 1]}" for i in range(_RANGES)]
+    of = {e: min(int((forward(v) - start) / step), _RANGES - 1) for e, v in values.items()}
+    return Levels(key, name, labels, of, ordered=True, binned=True)
+
+
+def _rounded(value: float, digits: int) -> str:
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.0f}" if rounded >= 1000 else f"{rounded:g}"

@@ -1,0 +1,88 @@
+"""A leaderboard to the page's sections, and those to HTML."""
+
+import base64
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jinja2
+
+from mlplab.analysis import grid
+from mlplab.analysis.entry import Entry
+from mlplab.analysis.leaderboard import Leaderboard
+from mlplab.analysis.report import advice
+from mlplab.analysis.report.charts import charts
+from mlplab.analysis.standings import Standings, some
+from mlplab.errors import InputError
+from mlplab.figures.diagnosis import Captioned
+from mlplab.figures.output import write_output
+from mlplab.figures.saving import render, save
+from mlplab.figures.text import printable
+
+_DRAWN = 3  # data sets or splits that get figures: each takes a second or two
+
+
+@dataclass
+class Section:
+    standings: Standings
+    charts: list[Captioned] = field(default_factory=list)
+    model: list[Captioned] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+    @property
+    def featured(self) -> Entry | None:
+        """The winner, or the only configuration there is."""
+        entries = self.standings.entries
+        return entries[0] if len(entries) == 1 else self.standings.winner
+
+
+class Report:
+    def __init__(self, folder: str | Path, *, trust: bool = False) -> None:
+        self.name = Path(folder).expanduser().resolve().name
+        self.sections = [Section(standings) for standings in Leaderboard.read(folder).standings]
+        for section in self.sections[:_DRAWN]:
+            section.charts = list(charts(section.standings))
+            if winner := section.standings.winner:
+                try:
+                    section.model = _model_figures(winner, trust)
+                except InputError as error:
+                    section.left_out.append(f"Left out the model's predictions. {error}")
+        for section in self.sections[_DRAWN:]:
+            section.left_out.append(
+                f"Left out the figures for {section.standings.title}: only the first {_DRAWN} "
+                "data sets or splits get them."
+            )
+
+    def write(self, path: Path) -> None:
+        templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).parent),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters |= {"image": _image, "printable": printable, "some": some}
+        page = templates.get_template("page.html.jinja").render(
+            name=self.name, sections=self.sections, grid=grid, advice=advice
+        )
+        write_output(path, page.encode(errors="replace"))
+
+    def save_figures(self, folder: Path, kind: str) -> list[Path]:
+        paths = []
+        for number, section in enumerate(self.sections, 1):
+            prefix = f"{number}_" if len(self.sections) > 1 else ""
+            for found in section.charts + section.model:
+                paths.append(folder / f"{prefix}{found.name}.{kind}")
+                save(found.figure, paths[-1])
+        return paths
+
+
+def _model_figures(winner: Entry, trust: bool) -> list[Captioned]:
+    from mlplab.analysis.report.winner import model_figures
+
+    # The first repeat, not the best: the figures should not flatter.
+    return model_figures(winner.counted.trials[0], trust=trust)
+
+
+def _image(found: Captioned) -> str:
+    """An SVG in an <img> runs no script, fetches nothing, and keeps its ids to itself."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(render(found.figure, 'svg')).decode()}"

@@ -1,0 +1,56 @@
+"""The figures that suit a trained model's data, for the report and TensorBoard alike."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from mlplab.figures import predictions
+from mlplab.figures.pixels import is_image
+from mlplab.figures.plane import Plane, decision_boundary, response_surface
+
+SAMPLES = 24
+
+
+class Captioned(NamedTuple):
+    name: str  # a file's stem
+    title: str
+    caption: str
+    figure: Figure
+
+
+def diagnose(
+    predict: Callable[[np.ndarray], np.ndarray],
+    x: np.ndarray,
+    y: np.ndarray,
+    classes: list[str] | None,
+) -> Iterator[Captioned]:
+    """`predict` gives class probabilities or, with no classes, values in the units of `y`."""
+    outputs = predict(x)
+    if classes is None:
+        figure = predictions.predicted_against_true(y, outputs)
+        caption = "In the target's own units. A perfect model lies on the line."
+        yield Captioned("predicted_against_true", "Predicted against true", caption, figure)
+    else:
+        predicted = outputs.argmax(1)
+        caption = f"{(predicted == y).sum():,} of {len(y):,} rows are right."
+        if len(np.union1d(y, predicted)) > predictions.MOST_CLASSES:
+            caption += f" Only the {predictions.MOST_CLASSES} commonest classes are drawn."
+        figure = predictions.confusion_matrix(y, predicted, classes)
+        yield Captioned("confusion_matrix", "Confusion matrix", caption, figure)
+        if is_image(list(x.shape[1:])):
+            names = ([classes[i] for i in found[:SAMPLES]] for found in (y, predicted))
+            figure = predictions.labelled_images(x[:SAMPLES], *names)
+            caption = "The first images, with the true label above the prediction. Red is wrong."
+            yield Captioned("predictions", "Sample predictions", caption, figure)
+    if x.shape[1:] == (2,):
+        plane = Plane.around(x)
+        if classes is None:
+            figure = response_surface(plane, predict(plane.points), x, y, "prediction")
+            caption = "The prediction everywhere, under rows coloured by their true value."
+            yield Captioned("response_surface", "Response surface", caption, figure)
+        else:
+            figure = decision_boundary(plane, predict(plane.points), x, y, classes)
+            caption = "The predicted class everywhere, paler where the model is unsure."
+            yield Captioned("decision_boundary", "Decision boundary", caption, figure)
