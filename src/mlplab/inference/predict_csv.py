@@ -1,0 +1,35 @@
+"""Predictions as CSV that is safe to open in a spreadsheet."""
+
+import re
+
+import numpy as np
+
+from mlplab.inference.predict import Predictions
+
+
+def to_csv(found: Predictions, classes: list[str] | None) -> str:
+    outputs = found.outputs.numpy()
+    if classes is None:
+        header, lines = ["prediction"], outputs.astype(np.float32).astype(str).tolist()
+    else:
+        header = ["prediction", *(_cell(f"p_{name}") for name in classes)]
+        forms = [_cell(name).replace("%", "%%") + ",%.6g" * len(classes) for name in classes]
+        rows = zip(outputs.argmax(1).tolist(), map(np.ndarray.tolist, outputs), strict=True)
+        lines = [forms[best] % tuple(row) for best, row in rows]
+    for row in [] if found.empty is None else np.flatnonzero(found.empty):
+        lines[row] = "," * (len(header) - 1) or '""'
+    if found.files is not None:
+        header = ["file", *header]
+        lines = [f"{_cell(file)},{line}" for file, line in zip(found.files, lines, strict=True)]
+    return "\n".join([",".join(header), *lines, ""])
+
+
+def _cell(text: str) -> str:
+    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first.
+
+    It may split at semicolons and tabs too, and then ignores quotes that began further left.
+    """
+    if not re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+        text = re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", text)
+    text = text.encode(errors="backslashreplace").decode()  # a file's name may be any bytes
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text
