@@ -33,10 +33,10 @@ class StackedLauncher(Launcher):
         self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
     ) -> Sequence[JobReturn]:
         from mlplab.config.callbacks import run_jobs
-        from mlplab.config.compose import Composer
+        from mlplab.config.compose import Composer, with_folds
         from mlplab.sweeps.tasks import train_jobs
 
         folder = Path(self.master.hydra.sweep.dir).absolute()
         composer = Composer(self.context.config_loader, self.master, folder)
-        jobs = composer.jobs(job_overrides, initial_job_idx)
+        jobs = with_folds(composer.job, job_overrides, initial_job_idx)
         return run_jobs(jobs, partial(train_jobs, sweep=folder), self.context, self.master)

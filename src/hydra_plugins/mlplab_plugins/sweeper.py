@@ -1,7 +1,5 @@
 """`hydra/sweeper=mlplab`: checks every job before any trains, whatever the launcher."""
 
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
@@ -31,17 +29,8 @@ class MlplabSweeper(Sweeper):
         )
 
     def sweep(self, arguments: list[str]) -> Any:
-        from mlplab.config.compose import Composer
-        from mlplab.config.grid import expand_grid, grid_axes
-        from mlplab.sweeps.tasks import train_jobs
+        from mlplab.sweeps.sweeper import sweep
 
-        folder = Path(self.master.hydra.sweep.dir).absolute()
-        composer = Composer(self.context.config_loader, self.master, folder)
+        assert self.launcher is not None
         lines = [*(f"{key}={value}" for key, value in self.params.items()), *arguments]
-        grid = expand_grid(grid_axes(map(composer.parse, lines)))
-        launcher: Any = self.launcher
-        if getattr(launcher, "trains_together", False):
-            return launcher.launch(grid, initial_job_idx=0)
-        jobs = composer.jobs(grid)
-        launch = partial(launcher.launch, [job.overrides for job in jobs], 0)
-        return train_jobs(jobs, sweep=folder, elsewhere=launch)
+        return sweep(lines, self.launcher, self.context.config_loader, self.master)

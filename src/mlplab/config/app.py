@@ -64,6 +64,8 @@ class App:
                     )
                 config.hydra.mode = RunMode.RUN
                 job = make_job(as_tree(config), config, Path(config.hydra.run.dir).absolute())
+                if job.search.name != "grid":
+                    raise InputError(f"search.name={job.search.name}: a search needs -m")
                 if not job.config.data.fold_overrides():
                     return self._single(job, single, context, config)
                 config.hydra.sweep.dir = config.hydra.run.dir  # its folds make it a sweep
@@ -135,7 +137,8 @@ def run_command(
 def current_job(config: DictConfig) -> Job:
     """The job that one of Hydra's own launchers is running in this process."""
     hydra = HydraConfig.get()
-    tree = as_tree(config) | {"hydra": OmegaConf.to_container(hydra, enum_to_str=True)}
+    whole = OmegaConf.create({**OmegaConf.to_container(config), "hydra": hydra})  # type: ignore[dict-item]
+    tree = as_tree(whole)
     return make_job(tree, config, Path(hydra.runtime.output_dir))
 
 

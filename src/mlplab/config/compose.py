@@ -1,10 +1,10 @@
 """Overrides to jobs, at a small fraction of what Hydra's composition costs for each."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,7 +18,8 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from mlplab.config.grid import check_size
 from mlplab.config.schema import TrialConfig
-from mlplab.config.validate import validate
+from mlplab.config.search import Search
+from mlplab.config.validate import validate, validate_search
 from mlplab.errors import InputError
 
 Tree = dict[str, Any]
@@ -30,6 +31,7 @@ class Job:
     overrides: list[str]
     choices: dict[str, str]  # the option taken in each config group
     config: TrialConfig
+    search: Search
     unresolved: Tree  # for .hydra/config.yaml
     hydra: Tree  # for .hydra/hydra.yaml
 
@@ -39,42 +41,22 @@ class Composer:
 
     def __init__(self, loader: ConfigLoader, master: DictConfig, folder: Path) -> None:
         self.loader, self.master, self.folder = loader, master, folder
-        self.parse = cache(OverridesParser.create(config_loader=loader).parse_override)
-        self._is_group = cache(lambda key: bool(loader.get_group_options(key)))
+        self.is_group = cache(lambda key: bool(loader.get_group_options(key)))
         self._template = cache(self._compose)
 
-    def jobs(self, grid: Sequence[Sequence[str]], first: int = 0) -> list[Job]:
-        """A job for each list of overrides or, where that cross-validates, for each fold."""
-        jobs: list[Job] = []
-        for overrides in grid:
-            job = self.job(overrides, first + len(jobs))
-            if not (folds := job.config.data.fold_overrides()):
-                jobs.append(job)
-            check_size(len(grid) * len(folds))
-            for fold in folds:
-                jobs.append(self.job([*overrides, fold], first + len(jobs)))
-        return jobs
-
     def job(self, overrides: Sequence[str], number: int) -> Job:
-        parsed = [self.parse(line) for line in overrides]
+        tree, name = numbered(self.tree(overrides), overrides, number, self.master)
+        return make_job(tree, self.master, self.folder / name)
+
+    def tree(self, overrides: Sequence[str]) -> Tree:
+        parsed = [parse(line) for line in overrides]
         plain = self._plain(parsed)
         tree = self._template(tuple(str(o.input_line) for o in parsed if o not in plain))
-        if all(_is_leaf(tree, override.key_or_group) for override in plain):
-            for override in plain:
-                tree = with_value(tree, override.key_or_group, override.value())
-        else:
-            tree = self._compose(tuple(overrides))  # for Hydra's own result, or its own error
-
-        naming = tree["hydra"]["job"]["config"]["override_dirname"]
-        about = {
-            "overrides.task": list(overrides),
-            "job.num": number,
-            "job.id": str(number),
-            "job.override_dirname": get_overrides_dirname(parsed, **naming),
-        }
-        for key, value in about.items():
-            tree = with_value(tree, f"hydra.{key}", value)
-        return make_job(tree, self.master, self.folder / self._name(tree))
+        if not all(_is_leaf(tree, override.key_or_group) for override in plain):
+            return self._compose(tuple(overrides))  # for Hydra's own result, or its own error
+        for override in plain:
+            tree = with_value(tree, override.key_or_group, override.value())
+        return tree
 
     def _plain(self, overrides: list[Override]) -> list[Override]:
         """The overrides that only replace one value, whenever they are applied."""
@@ -84,20 +66,53 @@ class Composer:
             if override.type == OverrideType.CHANGE
             and override.package is None
             and not isinstance(override.value(), dict)
-            and not self._is_group(override.key_or_group)
+            and not self.is_group(override.key_or_group)
         ]
         others = [o.key_or_group for o in overrides if o not in plain]
-        others = [key for key in others if not self._is_group(key)]
+        others = [key for key in others if not self.is_group(key)]
         return [o for o in plain if not any(_overlap(o.key_or_group, key) for key in others)]
 
     def _compose(self, overrides: tuple[str, ...]) -> Tree:
         return as_tree(self.loader.load_sweep_config(self.master, list(overrides)))
 
-    def _name(self, tree: Tree) -> str:
-        if tree["hydra"]["sweep"]["subdir"] == "${hydra.job.num}":
-            return str(tree["hydra"]["job"]["num"])
-        with as_current_job(tree, self.master) as config:
-            return str(config.hydra.sweep.subdir)
+
+@lru_cache(maxsize=4096)
+def parse(line: str) -> Override:
+    return OverridesParser.create().parse_override(line)
+
+
+def with_folds(
+    make: Callable[[Sequence[str], int], Job], grid: Sequence[Sequence[str]], first: int = 0
+) -> list[Job]:
+    """A job for each list of overrides or, where that cross-validates, for each fold."""
+    jobs: list[Job] = []
+    for overrides in grid:
+        job = make(overrides, first + len(jobs))
+        if not (folds := job.config.data.fold_overrides()):
+            jobs.append(job)
+        check_size(first + len(grid) * max(1, len(folds)))
+        for fold in folds:
+            jobs.append(make([*overrides, fold], first + len(jobs)))
+    return jobs
+
+
+def numbered(
+    tree: Tree, overrides: Sequence[str], number: int, master: DictConfig
+) -> tuple[Tree, str]:
+    """The config of a sweep's job with this number, and the name of its folder."""
+    naming = tree["hydra"]["job"]["config"]["override_dirname"]
+    about = {
+        "overrides.task": list(overrides),
+        "job.num": number,
+        "job.id": str(number),
+        "job.override_dirname": get_overrides_dirname(list(map(parse, overrides)), **naming),
+    }
+    for key, value in about.items():
+        tree = with_value(tree, f"hydra.{key}", value)
+    if tree["hydra"]["sweep"]["subdir"] == "${hydra.job.num}":
+        return tree, str(number)
+    with as_current_job(tree, master) as config:
+        return tree, str(config.hydra.sweep.subdir)
 
 
 def make_job(tree: Tree, master: DictConfig, folder: Path) -> Job:
@@ -115,15 +130,17 @@ def make_job(tree: Tree, master: DictConfig, folder: Path) -> Job:
         for group, choice in hydra["runtime"]["choices"].items()
         if choice is not None and not group.startswith("hydra/")
     }
-    # hydra.job.env_copy puts the values of environment variables here, and records hold none.
-    copied = hydra["job"]["env_copy"]
-    kept = {name: value for name, value in hydra["job"]["env_set"].items() if name not in copied}
-    hydra = with_value(hydra, "job.env_set", kept)
-    return Job(folder, hydra["overrides"]["task"], choices, validate(resolved), unresolved, hydra)
+    search = validate_search(resolved.get("search", {}))
+    trial = validate({key: value for key, value in resolved.items() if key != "search"})
+    return Job(folder, hydra["overrides"]["task"], choices, trial, search, unresolved, hydra)
 
 
 def as_tree(config: DictConfig) -> Tree:
-    return cast(Tree, OmegaConf.to_container(config, enum_to_str=True))
+    tree = cast(Tree, OmegaConf.to_container(config, enum_to_str=True))
+    # hydra.job.env_copy puts the values of environment variables here, and records hold none.
+    job = tree["hydra"]["job"]
+    job["env_set"] = {k: v for k, v in job["env_set"].items() if k not in job["env_copy"]}
+    return tree
 
 
 @contextmanager

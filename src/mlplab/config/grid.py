@@ -3,24 +3,29 @@
 import itertools
 import math
 from collections.abc import Iterable
-
-from hydra.core.override_parser.types import Override
+from typing import TYPE_CHECKING
 
 from mlplab.errors import InputError
+
+if TYPE_CHECKING:
+    from hydra.core.override_parser.types import Override
 
 MAX_TRIALS = 20_000
 
 
-def grid_axes(overrides: Iterable[Override]) -> dict[str, list[str]]:
+def grid_axes(overrides: Iterable["Override"]) -> dict[str, list[str]]:
     """Each key's values, as spelt in an override. Of two overrides of one key, the later wins."""
     return {override.get_key_element(): _values(override) for override in overrides}
 
 
-def _values(override: Override) -> list[str]:
+def _values(override: "Override") -> list[str]:
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
     if not override.is_discrete_sweep():
-        raise InputError(f"{override.input_line}: a grid needs a list or a range of values")
+        raise InputError(
+            f"{override.input_line}: a grid needs a list or a range of values; "
+            "search=random and search=tpe take intervals"
+        )
     values = list(itertools.islice(override.sweep_string_iterator(), MAX_TRIALS + 1))
     if not values:
         raise InputError(f"{override.input_line}: that gives no values")

@@ -1,17 +1,28 @@
 """Plain values to a `TrialConfig`, or an error that names the key, the value and the choices."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from mlplab.config.schema import SHIPPED, TrialConfig, UnknownKey
+from mlplab.config.schema import SHIPPED, Section, TrialConfig, UnknownKey
+from mlplab.config.search import Search, SearchSection
 from mlplab.errors import InputError
+
+S = TypeVar("S", bound=Section)
 
 
 def validate(values: Mapping[str, Any]) -> TrialConfig:
+    return _validate(TrialConfig, values)
+
+
+def validate_search(values: Any) -> Search:
+    return _validate(SearchSection, {"search": values}).search
+
+
+def _validate(kind: type[S], values: Mapping[str, Any]) -> S:
     try:
-        return TrialConfig.model_validate(values)
+        return kind.model_validate(values)
     except ValidationError as error:
         raise InputError("\n".join(map(_describe, error.errors()))) from None
 
@@ -31,12 +42,17 @@ def load_stored(values: Mapping[str, Any], *, trust: bool, only: str | None = No
     `only` names the one section that the caller will build, if it does not build them all.
     """
     config = validate(values)
-    if not trust and (targets := foreign_targets(config, only)):
+    if not trust:
+        refuse_untrusted(foreign_targets(config, only))
+    return config
+
+
+def refuse_untrusted(code: list[str]) -> None:
+    if code:
         raise InputError(
-            f"This run uses code that mlplab does not ship: {', '.join(targets)}. Rebuilding it "
+            f"This run uses code that mlplab does not ship: {', '.join(code)}. Rebuilding it "
             "imports and runs that code. If you trust it, pass --trust (in Python, trust=True)."
         )
-    return config
 
 
 def foreign_targets(config: TrialConfig, only: str | None = None) -> list[str]:

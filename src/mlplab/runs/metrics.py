@@ -10,6 +10,10 @@ def higher_is_better(name: str) -> bool:
     return not name.endswith(("loss", "rmse"))
 
 
+def diverged(metrics: Metrics) -> bool:
+    return any(value is None for name, value in metrics.items() if name.endswith("/loss"))
+
+
 def score(metrics: Mapping[str, float | None], monitor: str) -> tuple[float, float]:
     """Larger is better: `monitor`, with ties broken by the validation loss."""
 

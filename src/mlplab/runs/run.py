@@ -1,10 +1,10 @@
 """A run's folder: a single trial, or a sweep with a folder for each of its trials."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from filelock import FileLock, Timeout
 from pydantic import AfterValidator
@@ -28,6 +28,8 @@ class Manifest(Document, frozen=True):
     """Written after the folders that it lists: a sweep exists once this does."""
 
     trials: list[Annotated[str, AfterValidator(check_trial_name)]]
+    search: dict[str, Any]
+    space: dict[str, Any] | None = None  # what a random or TPE search draws from
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,13 @@ class Run:
     def trials(self) -> list[Trial]:
         if not self.is_sweep:
             return [Trial.open(self.folder)]
-        names = read_document(self.folder / SWEEP, Manifest).trials
-        return [Trial.open(self.folder / name) for name in names]
+        return [Trial.open(self.folder / name) for name in self.manifest().trials]
 
-    def list_trials(self, trials: Sequence[Trial]) -> None:
-        write_document(self.folder / SWEEP, Manifest(trials=[trial.name for trial in trials]))
+    def manifest(self) -> Manifest:
+        return read_document(self.folder / SWEEP, Manifest)
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_document(self.folder / SWEEP, manifest)
 
     def write_leaderboard(self, csv: str) -> None:
         write_atomically(self.folder / LEADERBOARD, csv.encode())

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from mlplab.analysis.leaderboard import Leaderboard
+from mlplab.config.search import Search
 from mlplab.config.settings import flatten
 from mlplab.config.validate import validate
 from mlplab.runs.run import Run
@@ -20,7 +21,9 @@ _IF_SET += ["schedule.name", "schedule.warmup", "loss.label_smoothing", "patienc
 _IF_SET += ["trainer.gradient_clip_val", "trainer.precision", "data.shift", "data.flip"]
 
 
-def announce_start(console: Console, run: Run, trials: Sequence[Trial], workers: int) -> None:
+def announce_start(
+    console: Console, run: Run, trials: Sequence[Trial], workers: int, search: Search | None
+) -> None:
     records = [trial.record for trial in trials]
     data = [
         f"{info.name}: {info.rows['train']:,} training, {info.rows['val']:,} validation and "
@@ -28,7 +31,7 @@ def announce_start(console: Console, run: Run, trials: Sequence[Trial], workers:
         for info in (record.data for record in records)
     ]
     engines = _some([f"{record.engine} engine on {record.device}" for record in records])
-    if run.is_sweep:
+    if search is not None:
         engines = f"{_count(len(trials), 'trial')}, {engines}, {_count(workers, 'worker')}"
     else:
         engines += f", {_count(records[0].threads, 'thread')}"
@@ -37,10 +40,16 @@ def announce_start(console: Console, run: Run, trials: Sequence[Trial], workers:
         "Network": _some([_network(record) for record in records]),
         "Recipe": _recipe(records),
         "Training": engines,
-        "Folder": short_path(run.folder),
     }
+    if search is not None and search.name != "grid":
+        settings = search.model_dump(exclude={"name"}, exclude_none=True)
+        lines["Search"] = " ".join([search.name, *(f"{k}={v:g}" for k, v in settings.items())])
+    lines["Folder"] = short_path(run.folder)
     for label, text in lines.items():
         console.print(f"{label:9}{text}")
+        if label == "Data":
+            for line in records[0].data.details.get("summary", []):
+                console.print(f"{'':9}{line}")
     slow = (validate(record.config) for record in records if record.engine == "autograd")
     for reason in dict.fromkeys(choose_engine(config)[1] for config in slow):
         if reason:

@@ -1,28 +1,23 @@
 """From jobs, or from a stored run, to a folder of results."""
 
-import os
-import shlex
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import torch
+from pydantic import ValidationError
 
-from mlplab.analysis.leaderboard import Leaderboard
 from mlplab.config.compose import Job
-from mlplab.config.validate import load_stored
-from mlplab.errors import InputError, Interrupted
+from mlplab.config.space import Space
+from mlplab.config.validate import load_stored, validate_search
+from mlplab.errors import InputError
 from mlplab.runs.checkpoints import load_checkpoint
-from mlplab.runs.hydra_files import hydra_files
-from mlplab.runs.provenance import capture
-from mlplab.runs.run import Run, check_trial_name
+from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.signals import interruptible
-from mlplab.sweeps.announce import announce_end, announce_start
-from mlplab.sweeps.pool import InProcess, Pool
-from mlplab.sweeps.prepare import check_memory, prepare
+from mlplab.sweeps.campaign import Campaign
+from mlplab.sweeps.pool import InProcess
+from mlplab.sweeps.prepare import check_memory
 from mlplab.sweeps.progress import Display
-from mlplab.sweeps.resources import free_memory, usable_cores
+from mlplab.sweeps.resources import free_memory
 from mlplab.sweeps.session import Session
 from mlplab.terminal import make_console, short_path
 from mlplab.training.choice import choose_device
@@ -32,56 +27,46 @@ Values = list[float | Exception | None]
 
 
 def start(
-    jobs: Sequence[Job], sweep: Path | None = None, elsewhere: Callable[[], object] | None = None
+    jobs: Sequence[Job],
+    sweep: Path | None = None,
+    space: Space | None = None,
+    elsewhere: Callable[[], object] | None = None,
 ) -> Values:
     """Train a single run, or a sweep in the folder `sweep`.
 
+    With a `space`, the search draws its own jobs from that, and `jobs` only give its settings.
     `elsewhere` trains the prepared trials in place of mlplab's own workers.
     """
-    run = Run(sweep or jobs[0].folder)
-    run.check_unused()
-    if sweep:
-        _check_folders(sweep, jobs)
-    datasets = Datasets()
+    campaign = Campaign(Run(sweep or jobs[0].folder), jobs[0].search if sweep else None, space)
+    campaign.run.check_unused()
     with interruptible():
-        provenance, diff = capture()
-        threads = 1 if sweep else jobs[0].config.workers or usable_cores()
-        trials = prepare(jobs, datasets, provenance, threads)
-        with run.lock(), resumable(run):
-            run.check_unused()
-            for job, trial in zip(jobs, trials, strict=True):
-                trial.create(hydra_files(job.unresolved, job.hydra, job.overrides), diff)
-            if sweep:
-                run.list_trials(trials)
-            train(run, trials, datasets, elsewhere)
-    return [_value(trial) for trial in trials]
+        jobs = campaign.next_jobs() or jobs
+        trials = campaign.prepare(jobs)
+        with campaign.held():
+            campaign.run.check_unused()
+            campaign.add(jobs, trials)
+            campaign.train(None if elsewhere is None else lambda session: elsewhere())
+    return [_value(trial) for trial in campaign.trials]
 
 
-def resume(folder: str | Path, *, trust: bool = False) -> Run:
+def resume(folder: str | Path, *, trust: bool = False) -> None:
     """Finish an interrupted run from its own records, and give failed trials another try."""
     run = Run.open(folder)
     parent = Run(run.folder.parent)
-    if parent.is_sweep and run.folder in (trial.folder for trial in parent.trials()):
+    if parent.is_sweep and run.folder.name in parent.manifest().trials:
         raise InputError(f"{folder} is one trial of a sweep. Resume {short_path(parent.folder)}")
-    datasets = Datasets()
-    with interruptible(), run.lock(), resumable(run):
-        trials = run.trials()
-        unfinished = [t for t in trials if t.result().status in ("interrupted", "failed")]
-        configs = [load_stored(trial.record.config, trust=trust) for trial in unfinished]
-        for trial, config in zip(unfinished, configs, strict=True):
-            if trial.record.device != "cpu":
-                choose_device("gpu")
-            datasets.load_recorded(config, trial.record)
-            check_memory(config, trial.record, free_memory(trial.record.device))
-            if trial.checkpoint("last").exists():
-                load_checkpoint(trial.checkpoint("last"))
-        if unfinished:
-            for change in capture()[0].changes_since(unfinished[0].record.provenance):
-                make_console().print(f"Since this run began, {change}")
+    campaign = Campaign(run, None)
+    with interruptible(), campaign.held():
+        campaign.trials = run.trials()
+        if run.is_sweep:
+            campaign.search = validate_search(run.manifest().search)
+            campaign.space = _stored_space(run, trust)
+        unfinished = [t for t in campaign.trials if t.result().status in ("interrupted", "failed")]
+        # A search goes on to make more trials, which must read the same data as the first.
+        _check_resumable(campaign.trials if campaign.space else unfinished, campaign, trust)
         for trial in unfinished:
             trial.write_result(status="interrupted")
-        train(run, trials, datasets)
-    return run
+        campaign.train()
 
 
 def train_here(trial: Trial) -> float | None:
@@ -92,30 +77,30 @@ def train_here(trial: Trial) -> float | None:
     return None if isinstance(value, Exception) else value
 
 
-def train(
-    run: Run,
-    trials: Sequence[Trial],
-    datasets: Datasets,
-    elsewhere: Callable[[], object] | None = None,
-) -> None:
-    console = make_console()
-    executor = Pool(_workers(trials), datasets) if run.is_sweep else InProcess(datasets)
-    announce_start(console, run, trials, executor.size)
-    if elsewhere:
-        elsewhere()
-    else:
-        with closing(executor), Display(console, single=not run.is_sweep) as display:
-            Session(executor, display).train(trials)
-    leaderboard = Leaderboard(trials)
-    if run.is_sweep:
-        run.write_leaderboard(leaderboard.trials_csv())
-    announce_end(console, run, leaderboard)
+def _check_resumable(trials: Sequence[Trial], campaign: Campaign, trust: bool) -> None:
+    configs = [load_stored(trial.record.config, trust=trust) for trial in trials]
+    for trial, config in zip(trials, configs, strict=True):
+        if trial.record.device != "cpu":
+            choose_device("gpu")
+        campaign.datasets.load_recorded(config, trial.record)
+        check_memory(config, trial.record, free_memory(trial.record.device))
+        if trial.checkpoint("last").exists():
+            load_checkpoint(trial.checkpoint("last"))
+    for trial in trials[:1]:
+        for change in campaign.origin[0].changes_since(trial.record.provenance):
+            make_console().print(f"Changed since this run began: {change}")
 
 
-def _workers(trials: Sequence[Trial]) -> int:
-    record = trials[0].record
-    default = torch.cuda.device_count() if record.device == "cuda" else usable_cores()
-    return min(record.config["workers"] or default, len(trials))
+def _stored_space(run: Run, trust: bool) -> Space | None:
+    if (stored := run.manifest().space) is None:
+        return None
+    try:
+        space = Space.model_validate(stored | {"trusted": trust})
+    except ValidationError:
+        raise InputError(f"The search space stored in {run.folder} is damaged") from None
+    for overrides in space.probes():  # so that a refusal comes now, not between two batches
+        space.job(run.folder, overrides, 0)
+    return space
 
 
 def _value(trial: Trial) -> float | Exception | None:
@@ -123,20 +108,3 @@ def _value(trial: Trial) -> float | Exception | None:
     if result.status == "failed":
         return RuntimeError(result.error)
     return result.metrics.get(trial.record.config["monitor"])
-
-
-def _check_folders(sweep: Path, jobs: Sequence[Job]) -> None:
-    names = {check_trial_name(os.path.relpath(job.folder, sweep)) for job in jobs}
-    if len(names) < len(jobs):
-        raise InputError("hydra.sweep.subdir: it must give each trial a folder of its own")
-
-
-@contextmanager
-def resumable(run: Run) -> Iterator[None]:
-    try:
-        yield
-    except (Interrupted, OSError) as error:
-        if run.exists:
-            command = f"mlplab resume {shlex.quote(short_path(run.folder))}"
-            error.add_note(f"To go on from the last saved epoch: {command}")
-        raise

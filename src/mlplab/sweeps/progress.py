@@ -15,6 +15,7 @@ _PLAIN_SECONDS, _LIVE_SECONDS = 5, 0.1
 class Display:
     def __init__(self, console: Console, single: bool) -> None:
         self.console, self.single = console, single
+        self.stage = ""  # what a search is doing; the share and the time left are of that
         self.ended: set[str] = set()
         self._cost: dict[str, float] = {}  # of one epoch
         self._epoch: dict[str, int] = {}
@@ -80,6 +81,8 @@ class Display:
         parts = [f"{share:4.0%}"]
         if not self.single:
             parts.append(f"{len(self.ended)} of {len(self._cost)} trials done")
+        if self.stage:
+            parts.append(f"({self.stage})")
         if self._done > 0:
             seconds = round((now - self._started) * left / self._done)
             parts.append(f"{timedelta(seconds=seconds)} left")

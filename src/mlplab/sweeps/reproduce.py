@@ -8,15 +8,15 @@ import torch
 from mlplab.config.validate import load_stored
 from mlplab.errors import InputError
 from mlplab.runs.checkpoints import load_checkpoint
-from mlplab.runs.provenance import capture
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.signals import interruptible
-from mlplab.sweeps.launch import resumable, train
+from mlplab.sweeps.campaign import Campaign
 from mlplab.sweeps.prepare import check_memory
 from mlplab.sweeps.resources import free_memory
+from mlplab.sweeps.session import Session
 from mlplab.training.choice import choose_device
-from mlplab.training.datasets import Datasets
+from mlplab.training.learner import Learner
 
 
 def reproduce(
@@ -37,17 +37,26 @@ def reproduce(
     name = f"{datetime.now():%Y-%m-%d_%H-%M-%S_%f}"
     run = Run(Path(output or Path("outputs", name)).absolute())
     run.check_unused()
-    datasets = Datasets()
+    campaign = Campaign(run, search=None)
+
+    def as_far_as_the_original(session: Session) -> None:
+        pruned = result.status == "pruned"
+        session.train([trial], until=len(result.history) if pruned else None)
+        if pruned and trial.result().status == "interrupted":
+            Learner(trial).conclude("pruned")
+
     with interruptible():
-        provenance, diff = capture()
+        provenance, diff = campaign.origin
         device = "cpu" if record.device == "cpu" else choose_device("auto")
-        now = {"provenance": provenance, "data": datasets.load(config).info, "device": device}
+        data = campaign.datasets.load(config).info
+        now = {"provenance": provenance, "data": data, "device": device}
         trial = Trial(run.folder, record.model_copy(update=now))
         check_memory(config, trial.record, free_memory(device))
-        with run.lock(), resumable(run):
+        with campaign.held():
             run.check_unused()
             trial.create(original.hydra_files(), diff)
-            train(run, [trial], datasets)
+            campaign.trials.append(trial)
+            campaign.train(as_far_as_the_original)
 
     changes = provenance.changes_since(record.provenance)
     if trial.record.data.hash != record.data.hash:

@@ -1,11 +1,14 @@
 """What the Hydra app calls. Nothing here imports torch until the config has proved sound."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
 from mlplab.config.app import current_job
 from mlplab.config.compose import Job
+from mlplab.config.search import Sampling
 from mlplab.config.validate import foreign_targets
+from mlplab.errors import InputError
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.training.choice import choose_engine
@@ -15,6 +18,10 @@ from mlplab.training.imports import import_lightning_quickly
 def train_jobs(jobs: Sequence[Job], **options: Any) -> list[float | Exception | None]:
     for job in jobs:
         choose_engine(job.config)
+        if job.search != jobs[0].search:
+            raise InputError("search: its settings belong to the whole sweep, and cannot be swept")
+    if isinstance(jobs[0].search, Sampling) and not find_spec("optuna"):
+        raise InputError(f"search={jobs[0].search.name} needs Optuna: pip install optuna")
     if not any(foreign_targets(job.config) for job in jobs):
         import_lightning_quickly()
     from mlplab.sweeps.launch import start

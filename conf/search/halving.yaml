@@ -1,0 +1,9 @@
+# @package _global_
+# Successive halving over the grid: the losers stop early, and the survivors go on.
+search:
+  name: halving
+  first_epoch: null # of the first cut; later cuts double it. null means a tenth of the epochs
+  factor: 3 # each cut keeps one configuration in this many
+
+hydra:
+  mode: MULTIRUN

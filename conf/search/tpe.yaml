@@ -1,0 +1,7 @@
+# @package _global_
+# Optuna's tree-structured Parzen estimator. Its first batch is random.
+defaults:
+  - random
+
+search:
+  name: tpe

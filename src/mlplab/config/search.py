@@ -1,0 +1,37 @@
+"""The `search` section. It belongs to a sweep as a whole, not to a trial."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveInt, SerializeAsAny, field_validator
+
+from mlplab.config.grid import MAX_TRIALS
+from mlplab.config.schema import Section
+
+
+class Search(Section):
+    name: Literal["grid", "halving", "random", "tpe"] = "grid"
+
+
+class Halving(Search):
+    first_epoch: PositiveInt | None = None
+    factor: Annotated[float, Field(gt=1)] = 3
+
+
+class Sampling(Search):
+    trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 48
+    batch: PositiveInt = 16
+    seed: int = 0
+
+
+_KINDS: dict[str, type[Search]] = {"halving": Halving, "random": Sampling, "tpe": Sampling}
+
+
+class SearchSection(Section):
+    search: SerializeAsAny[Search] = Field(default_factory=Search)
+
+    @field_validator("search", mode="before")
+    @classmethod
+    def _by_name(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return _KINDS.get(str(values.get("name")), Search).model_validate(values)

@@ -1,0 +1,131 @@
+"""A run while this process holds its folder: its trials so far, and how to get more."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import torch
+
+from mlplab.analysis.leaderboard import Leaderboard
+from mlplab.config.compose import Job, with_folds
+from mlplab.config.search import Halving, Sampling, Search
+from mlplab.config.space import Space
+from mlplab.errors import InputError, Interrupted
+from mlplab.runs.hydra_files import hydra_files
+from mlplab.runs.provenance import Provenance, capture
+from mlplab.runs.ranking import contest_of
+from mlplab.runs.run import Manifest, Run, check_trial_name
+from mlplab.runs.trial import Trial
+from mlplab.sweeps.announce import announce_end, announce_start
+from mlplab.sweeps.halving import run_halving
+from mlplab.sweeps.pool import InProcess, Pool
+from mlplab.sweeps.prepare import prepare
+from mlplab.sweeps.progress import Display
+from mlplab.sweeps.resources import usable_cores
+from mlplab.sweeps.sampling import propose, tried
+from mlplab.sweeps.session import Session
+from mlplab.terminal import make_console, short_path
+from mlplab.training.datasets import Datasets
+
+
+@dataclass
+class Campaign:
+    run: Run
+    search: Search | None  # None for a single run
+    space: Space | None = None
+    trials: list[Trial] = field(default_factory=list)
+    datasets: Datasets = field(default_factory=Datasets)
+
+    @cached_property
+    def origin(self) -> tuple[Provenance, bytes]:
+        return capture()
+
+    def next_jobs(self) -> list[Job]:
+        """What a random or TPE search wants to try next."""
+        if not (self.space and isinstance(self.search, Sampling)):
+            return []
+        points = propose(self.search, self.space, self.trials)
+        grid = [overrides for point in points for overrides in self.space.overrides(point)]
+        return with_folds(partial(self.space.job, self.run.folder), grid, len(self.trials))
+
+    def prepare(self, jobs: Sequence[Job]) -> list[Trial]:
+        """Check the jobs and describe them. Nothing is written."""
+        if self.search is None:
+            threads = jobs[0].config.workers or usable_cores()
+            return prepare(jobs, self.datasets, self.origin[0], threads)
+        names = [check_trial_name(os.path.relpath(job.folder, self.run.folder)) for job in jobs]
+        if len({*names, *(trial.name for trial in self.trials)}) < len(jobs) + len(self.trials):
+            raise InputError("hydra.sweep.subdir: it must give each trial a folder of its own")
+        # With a search's probes, every batch has the same swept keys, of the same types.
+        probes = []
+        if self.space:
+            probes = with_folds(partial(self.space.job, self.run.folder), self.space.probes())
+        trials = prepare([*probes, *jobs], self.datasets, self.origin[0], threads=1)
+        _check_search(self.search, trials)
+        return trials[len(probes) :]
+
+    def add(self, jobs: Sequence[Job], trials: Sequence[Trial]) -> None:
+        for job, trial in zip(jobs, trials, strict=True):
+            trial.create(hydra_files(job.unresolved, job.hydra, job.overrides), self.origin[1])
+        self.trials += trials
+        if self.search is not None:
+            manifest = Manifest(
+                trials=[trial.name for trial in self.trials],
+                search=self.search.model_dump(),
+                space=self.space.model_dump() if self.space else None,
+            )
+            self.run.write_manifest(manifest)
+
+    def train(self, drive: Callable[[Session], object] | None = None) -> None:
+        """Train all that is left, as the search or else `drive` decides, and rank it."""
+        console, single = make_console(), self.search is None
+        executor = InProcess(self.datasets) if single else Pool(self._workers(), self.datasets)
+        announce_start(console, self.run, self.trials, executor.size, self.search)
+        with closing(executor), Display(console, single) as display:
+            (drive or self._search)(Session(executor, display))
+        leaderboard = Leaderboard(self.trials)
+        if not single:
+            self.run.write_leaderboard(leaderboard.trials_csv())
+        announce_end(console, self.run, leaderboard)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Lock the folder, and say how to resume if something cuts the work short."""
+        with self.run.lock():
+            try:
+                yield
+            except (Interrupted, OSError) as error:
+                if self.run.exists:
+                    command = f"mlplab resume {shlex.quote(short_path(self.run.folder))}"
+                    error.add_note(f"To go on from the last saved epoch: {command}")
+                raise
+
+    def _search(self, session: Session) -> None:
+        if isinstance(self.search, Halving):
+            run_halving(self.search, self.trials, session)
+            return
+        while True:
+            if self.space and isinstance(self.search, Sampling):
+                count = len(tried(self.space, self.trials))
+                session.display.stage = f"{count} of {self.search.trials} proposed"
+            session.train(self.trials)
+            if not (jobs := self.next_jobs()):
+                return
+            self.add(jobs, self.prepare(jobs))
+
+    def _workers(self) -> int:
+        record = self.trials[0].record
+        default = torch.cuda.device_count() if record.device == "cuda" else usable_cores()
+        return min(record.config["workers"] or default, len(self.trials))
+
+
+def _check_search(search: Search, trials: Sequence[Trial]) -> None:
+    if search.name != "grid" and not all(trial.record.monitor for trial in trials):
+        raise InputError(
+            f"search={search.name}: it decides on validation, so data.val_fraction must be above 0"
+        )
+    if search.name == "tpe" and len({contest_of(trial.record) for trial in trials}) > 1:
+        raise InputError("search=tpe: its trials must all have the same data, split and monitor")
