@@ -21,6 +21,7 @@ def to_rgb(images: np.ndarray) -> np.ndarray:
 
 def signed(weights: np.ndarray) -> np.ndarray:
     """Like `to_rgb`, each on its own scale. One channel is blue below zero and red above."""
+    weights = np.nan_to_num(weights, posinf=0, neginf=0)
     largest = np.abs(weights).max(axis=(1, 2, 3), keepdims=True)
     unit = weights / np.where(largest > 0, largest, 1)
     if unit.shape[1] == 1:

@@ -12,7 +12,9 @@ from mlplab.runs.checkpoints import load_checkpoint, save_checkpoint
 from mlplab.runs.curves import Curves
 from mlplab.runs.metrics import Metrics, score
 from mlplab.runs.trial import Status, Trial
+from mlplab.training.datasets import Datasets
 from mlplab.training.engine import Snapshot
+from mlplab.training.watch import Watcher, is_watched
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,11 @@ class State:
 
 
 class Learner:
-    def __init__(self, trial: Trial) -> None:
-        """Pick the trial up from its last saved epoch, or from the start."""
+    def __init__(self, trial: Trial, datasets: Datasets | None = None) -> None:
+        """Pick the trial up from its last saved epoch, or from the start.
+
+        A watched trial reads its rows from `datasets`. Without them it loads the data again.
+        """
         self.trial = trial
         self.config = validate(trial.record.config)
         last = trial.checkpoint("last")
@@ -38,6 +43,9 @@ class Learner:
         self._saved: State | None = None
         self.curves = Curves(trial)
         self.curves.rewind(self.state.curves_size, self.state.history)
+        self.watcher = None
+        if is_watched(trial, self.config):
+            self.watcher = Watcher(self.curves, self.config, datasets or Datasets())
 
     @property
     def epoch(self) -> int:
@@ -58,6 +66,8 @@ class Learner:
     def add_epoch(self, metrics: Metrics, snapshot: Snapshot, stopped: bool) -> None:
         state, monitor = self.state, self.trial.record.monitor
         self.curves.add_scalars(metrics, self.epoch + 1)
+        if self.watcher:
+            self.watcher.after_epoch(self.epoch + 1, snapshot.weights)
         best = state.history[state.best_epoch - 1] if state.best_epoch else {}
         # Without validation, the latest epoch counts.
         improved = not _diverged(metrics) and (
@@ -82,8 +92,11 @@ class Learner:
 
     def conclude(self, status: Status, test: Metrics | None = None) -> None:
         metrics = self._best_metrics() | (test or {})
-        if self.state.best_epoch:
-            self.curves.add_result(metrics, self.state.best_epoch)
+        if best_epoch := self.state.best_epoch:
+            if self.watcher:
+                last, best = self.state.weights, self.state.best_weights
+                self.watcher.after_training(self.epoch, last, best_epoch, best)
+            self.curves.add_result(metrics, best_epoch)
         self.trial.traceback.unlink(missing_ok=True)
         self._write(status, metrics)
 

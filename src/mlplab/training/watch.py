@@ -1,0 +1,182 @@
+"""TensorBoard's view inside a trial. It works on a copy of the weights, so it changes no result."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+import torch
+from pytorch_lightning.utilities.seed import isolate_rng
+from tensorboard.compat.proto.summary_pb2 import Summary
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mlplab.config.build import build_network
+from mlplab.config.schema import TrialConfig
+from mlplab.data.info import Split
+from mlplab.data.preprocess import Preprocess
+from mlplab.data.splits import Rows
+from mlplab.figures import pixels
+from mlplab.figures.text import markdown_table, markdown_text, measurement, printable
+from mlplab.models.weights import Weights
+from mlplab.runs.curves import Curves
+from mlplab.runs.run import Run
+from mlplab.runs.trial import Trial
+from mlplab.training import summaries
+from mlplab.training.datasets import Datasets
+from mlplab.training.units import forward_with_activations, stuck_share
+
+Values = Iterator[Summary.Value]
+_LOOKS = 10  # in a whole run, besides the first epoch
+_PROBE_ROWS, _BATCH = 256, 1024
+_NEURONS, _SAMPLES, _CLASSES = 36, 12, 40
+
+
+def is_watched(trial: Trial, config: TrialConfig) -> bool:
+    if config.watch == "auto":
+        return not trial.record.swept and not Run(trial.folder.parent).is_sweep
+    return config.watch
+
+
+class Watcher:
+    def __init__(self, curves: Curves, config: TrialConfig, datasets: Datasets) -> None:
+        self.curves, self.config, self.datasets = curves, config, datasets
+        self.info = curves.trial.record.data
+        self.preprocess = Preprocess(self.info)
+
+    def after_epoch(self, epoch: int, weights: Weights) -> None:
+        if self._due(epoch):
+            self._log(self._layers(weights, with_graph=epoch == 1), epoch)
+        if epoch == 1:  # and once more at the end: a picture costs more than all the rest
+            self._log(self._first_layer(weights), epoch)
+
+    def after_training(self, epoch: int, weights: Weights, best_epoch: int, best: Weights) -> None:
+        if not self._due(epoch):
+            self._log(self._layers(weights, with_graph=False), epoch)
+        if best_epoch > 1:
+            self._log(self._first_layer(best), best_epoch)
+        self._log(self._predictions(best), best_epoch)
+
+    def _due(self, epoch: int) -> bool:
+        return epoch == 1 or epoch % -(-self.config.trainer.max_epochs // _LOOKS) == 0
+
+    def _log(self, values: Values, epoch: int) -> None:
+        found: list[Summary.Value] = []
+        with isolate_rng(include_cuda=False):  # a user's own model may draw from any generator
+            try:
+                found.extend(values)
+            except Exception as error:  # and may not run on a CPU, which is no reason to fail
+                reason = markdown_text(f"{type(error).__name__}: {error}")
+                found.append(summaries.text("watch/left_out", reason))
+        self.curves.add_summaries([Summary(value=found)], epoch)
+
+    @cached_property
+    def _network(self) -> nn.Module:
+        return build_network(self.config, self.info).eval()
+
+    @cached_property
+    def _rows(self) -> dict[Split, Rows]:
+        return self.datasets.load(self.config).splits.rows
+
+    def _layers(self, weights: Weights, with_graph: bool) -> Values:
+        """Gradients and activations are those of the same few training rows every time."""
+        network, rows = self._network, self._rows["train"]
+        network.load_state_dict(weights)
+        parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
+        yield from _histograms("weights", parameters)
+
+        x, y = rows.take(torch.arange(0, len(rows.y), -(-len(rows.y) // _PROBE_ROWS)))
+        with torch.enable_grad():
+            x = self.preprocess(x).requires_grad_(with_graph)
+            outputs, activations = forward_with_activations(network, x)
+            loss = self._loss(outputs, y)
+        if with_graph:
+            yield summaries.graph(outputs, {"input": x, **parameters})
+        gradients = torch.autograd.grad(loss, list(parameters.values()), allow_unused=True)
+        yield from _histograms("gradients", dict(zip(parameters, gradients, strict=True)))
+        for layer, (name, values) in enumerate(activations):
+            if values.isfinite().all() and (stuck := stuck_share(name, values)):
+                yield summaries.scalar(f"units/{stuck[0]}/layer{layer}", stuck[1])
+
+    def _loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        if self.info.classes is None:
+            return functional.mse_loss(outputs.view_as(y), y)
+        smoothing = self.config.loss.label_smoothing
+        return functional.cross_entropy(outputs, y, label_smoothing=smoothing)
+
+    def _first_layer(self, weights: Weights) -> Values:
+        """A tile for each neuron where the inputs are images, and otherwise a row for each."""
+        shape = self.info.input_shape
+        for weight in [w.float().numpy() for w in weights.values() if w.dim() == 2][:1]:
+            if pixels.is_image(shape) and weight.shape[1] == self.info.in_features:
+                picture = pixels.mosaic(pixels.signed(weight[:_NEURONS].reshape(-1, *shape)))
+            else:
+                [picture] = pixels.signed(weight[None, None, :256, :256])
+            yield summaries.image("weights/first_layer", picture)
+
+    def _predictions(self, weights: Weights) -> Values:
+        """On the validation rows, if there are any: the test split must not help to choose."""
+        info = self.info
+        split: Split = "val" if info.rows["val"] else "test"
+        self._network.load_state_dict(weights)
+        x, y = (tensor.numpy() for tensor in self._rows[split])
+        if not len(y):
+            return
+        outputs = self._predict(x)
+        if info.classes is None:
+            y = y.astype(float) * info.target_scale + info.target_offset
+            pairs = (map(measurement, pair) for pair in np.c_[y, outputs][:_SAMPLES])
+            table = markdown_table(["true", "predicted"], map(list, pairs))
+            yield summaries.text(f"{split}/predictions", table)
+        else:
+            yield from _classified(split, x, y, outputs, info.classes)
+        # Matplotlib would add a fifth to a default run, so it waits to be asked for.
+        if self.config.watch is True:
+            from mlplab.figures.diagnosis import diagnose
+            from mlplab.figures.saving import to_array
+
+            for found in diagnose(self._predict, x, y, info.classes):
+                yield summaries.image(f"{split}_figures/{found.name}", to_array(found.figure))
+
+    @torch.no_grad()
+    def _predict(self, x: np.ndarray) -> np.ndarray:
+        batches = torch.from_numpy(x).split(_BATCH)
+        outputs = torch.cat([self._network(self.preprocess(batch)) for batch in batches])
+        if self.info.classes is None:
+            return (outputs.flatten() * self.info.target_scale + self.info.target_offset).numpy()
+        return outputs.softmax(1).numpy()
+
+
+def _histograms(kind: str, tensors: Mapping[str, Tensor | None]) -> Values:
+    for name, tensor in tensors.items():
+        if tensor is not None and tensor.numel() and tensor.detach().abs().sum().isfinite():
+            yield summaries.histogram(f"{kind}/{name}", tensor)
+
+
+def _classified(
+    split: str, x: np.ndarray, y: np.ndarray, probabilities: np.ndarray, classes: list[str]
+) -> Values:
+    predicted = probabilities.argmax(1)
+    yield summaries.text(f"{split}/confusion_matrix", _confusion(y, predicted, classes))
+    samples = [
+        (classes[y[i]], classes[predicted[i]], f"{probabilities[i].max():.3f}")
+        for i in range(min(_SAMPLES, len(y)))
+    ]
+    table = markdown_table(["true", "predicted", "probability"], samples)
+    yield summaries.text(f"{split}/predictions", table)
+    if pixels.is_image(list(x.shape[1:])):
+        for i, picture in enumerate(pixels.to_rgb(x[:_SAMPLES])):
+            caption = printable(f"{i:02} true {samples[i][0]}, predicted {samples[i][1]}")
+            yield summaries.image(f"{split}_images/{caption}", picture)
+
+
+def _confusion(y: np.ndarray, predicted: np.ndarray, classes: list[str]) -> str:
+    """Preformatted, since TensorBoard breaks the numbers in a wide table across lines."""
+    kept, counts = pixels.confusion_counts(y, predicted, _CLASSES)
+    header = [*kept, "other"][: counts.shape[1]]
+    width = max(len(str(cell)) for cell in [*header, counts.max()]) + 2
+
+    def line(name: str, cells: Iterable[object]) -> str:
+        return f"    {name:24.24}" + "".join(f"{cell!s:>{width}}" for cell in cells)
+
+    names = (f"{index:2} {printable(classes[index])}" for index in kept)
+    return "\n".join([line("true ↓  predicted →", header), *map(line, names, counts)])
