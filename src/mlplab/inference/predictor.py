@@ -1,17 +1,21 @@
 """A stored trial, or a sweep's winning configuration, as an `nn.Module`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from mlplab.config.build import build_network
+from mlplab.config.schema import ImageData
 from mlplab.config.validate import load_stored
 from mlplab.data.preprocess import Preprocess
+from mlplab.errors import InputError
+from mlplab.inference.inputs import as_batch, is_table
+from mlplab.inference.winner import trials_to_use
 from mlplab.runs.checkpoints import load_checkpoint
-from mlplab.runs.ranking import winning_trials
-from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 
 
@@ -20,23 +24,40 @@ class Member(nn.Module):
 
     def __init__(self, trial: Trial, *, trust: bool = False) -> None:
         super().__init__()
-        self.info = trial.record.data
+        self.trial, self.info = trial, trial.record.data
+        self.config = load_stored(trial.record.config, trust=trust, only="model")
         self.preprocess = Preprocess(self.info)
-        config = load_stored(trial.record.config, trust=trust, only="model")
-        self.network = build_network(config, self.info)
-        weights = load_checkpoint(trial.checkpoint("best"))["state_dict"]
-        self.network.load_state_dict({k.removeprefix("network."): v for k, v in weights.items()})
+        self.network = build_network(self.config, self.info)
+        _load_weights(self.network, trial.checkpoint("best"))
+        self.requires_grad_(False).eval()
 
-    def forward(self, x: Tensor) -> Tensor:
-        outputs = self.network(self.preprocess(x))
+    @property
+    def takes_pixels(self) -> bool | None:
+        """None for a user's own standardized data, whose record does not tell."""
+        if isinstance(self.config.data, ImageData):
+            return True
+        return None if self.config.data.standardize else self.info.scale == [255]
+
+    def forward(self, x: Any) -> Tensor:
+        return self.interpret(self.network(self.prepare(x)))
+
+    def prepare(self, x: Any) -> Tensor:
+        """Stored inputs to the network's. As in training, float64 begins after the scaling."""
+        weight = next(self.network.parameters())
+        x = as_batch(x, self.info.input_shape, self.takes_pixels)
+        return self.preprocess(x.to(weight.device)).to(weight.dtype)
+
+    def interpret(self, outputs: Tensor) -> Tensor:
         if self.info.classes is None:
-            return outputs.flatten() * self.info.target_scale + self.info.target_offset
+            # float32 has too few digits for a target whose mean is far larger than its spread.
+            return outputs.flatten().double() * self.info.target_scale + self.info.target_offset
         return outputs.softmax(1)
 
 
 class Predictor(nn.Module):
     """Inputs as the data set stores them, to class probabilities or to the target's own units.
 
+    A table's model takes its raw rows instead: a path, a DataFrame or a dict of lists.
     Its members are a configuration's seeds or folds, and it returns their mean.
     """
 
@@ -44,12 +65,52 @@ class Predictor(nn.Module):
         super().__init__()
         self.info = trials[0].record.data
         self.classes = self.info.classes
-        self.members = nn.ModuleList(Member(trial, trust=trust) for trial in trials)
+        self.members: Any = nn.ModuleList(Member(trial, trust=trust) for trial in trials)
         self.eval()
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.stack([member(x) for member in self.members]).mean(0)
+    def forward(self, x: Any) -> Tensor:
+        inputs = self._encode(x) if is_table(self.info) else [x] * len(self.members)
+        pairs = zip(self.members, inputs, strict=True)
+        return torch.stack([member(rows) for member, rows in pairs]).mean(0)
+
+    @torch.no_grad()
+    def predict(self, x: Any) -> list[str] | list[float]:
+        """Each row's most probable class, by name, or its value."""
+        outputs = self(x)
+        if not (finite := outputs.isfinite()).all():
+            row = int((~finite).nonzero()[0, 0])
+            raise InputError(f"Row {row} has no prediction: it holds NaN or too large a number")
+        if self.classes is None:
+            return outputs.tolist()
+        return [self.classes[index] for index in outputs.argmax(1).tolist()]
+
+    def _encode(self, source: Any) -> Iterator[Tensor]:
+        """Each fold has its own categories and fill values."""
+        from mlplab.data.table.recorded import encode, read_new_rows
+
+        if isinstance(source, Tensor | np.ndarray | list | tuple):
+            raise InputError(
+                "This model finds a table's columns by name: pass a file's path, a DataFrame or "
+                "a dict of lists"
+            )
+        frame = read_new_rows(source, self.info)
+        return (encode(frame, member.info) for member in self.members)
 
 
 def load(folder: str | Path, *, trust: bool = False) -> Predictor:
-    return Predictor(winning_trials(Run.open(folder).trials()), trust=trust)
+    """The model of a run, of one trial, or of a sweep's best configuration, ready to predict.
+
+    `trust` allows importing a model class that mlplab does not ship.
+    """
+    return Predictor(trials_to_use(folder), trust=trust)
+
+
+def _load_weights(network: nn.Module, path: Path) -> None:
+    checkpoint = load_checkpoint(path)
+    try:
+        weights = {k.removeprefix("network."): v for k, v in checkpoint["state_dict"].items()}
+        if any(getattr(weight, "dtype", None) == torch.float64 for weight in weights.values()):
+            network.double()
+        network.load_state_dict(weights)
+    except (AttributeError, KeyError, RuntimeError, TypeError) as error:
+        raise InputError(f"{path} does not fit this run's model: {error}") from None

@@ -1,0 +1,79 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import SMALL, idx_files, write_files
+
+from mlplab import InputError, load
+from mlplab.inference.export import export_onnx
+from mlplab.inference.predictor import Predictor
+from mlplab.models.activations import ACTIVATIONS
+from mlplab.runs.run import Run
+
+onnxruntime = pytest.importorskip("onnxruntime", reason="needs the onnx extra")
+POINTS = np.random.default_rng(0).normal(size=(33, 2)).astype(np.float32)
+OWN = "model._target_=own_code.Net ~model.hidden_sizes"
+
+
+def answers(path, x):
+    return onnxruntime.InferenceSession(path).run(None, {"input": x})[0]
+
+
+def test_an_image_sweep_becomes_one_file_that_takes_pixels(mlplab, train):
+    write_files("data", idx_files())
+    model = load(train("-m model.hidden_sizes=8 seed=0,1 trainer.max_epochs=1"))
+    done = mlplab("export run -o out/model.onnx")
+    assert "the mean of trials 0, 1" in done.out
+    assert "input: uint8 [rows, 1, 6, 6]" in done.out
+    assert not done.err
+    [path] = Path("out").iterdir()
+    for rows in 1, 2, 40:
+        x = np.random.default_rng(0).integers(256, size=(rows, 1, 6, 6), dtype=np.uint8)
+        np.testing.assert_allclose(answers(path, x), model(x), atol=1e-6)
+    about = onnxruntime.InferenceSession(path).get_modelmeta().custom_metadata_map
+    assert json.loads(about["classes"]) == model.classes
+    assert b".py" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("more", ["model=api trainer.precision=64", "model=scratch engine=stacked"])
+def test_every_activation_exports(train, more):
+    settings = "model.hidden_sizes=8 model.norm=layer model.dropout=0.2"
+    folder = train(f"-m {SMALL} {settings} {more} model.activation={','.join(ACTIVATIONS)}")
+    model = Predictor(Run.open(folder).trials())
+    export_onnx(model, "all.onnx")
+    np.testing.assert_allclose(answers("all.onnx", POINTS), model(POINTS), atol=1e-6)
+
+
+def test_a_users_own_regression_model_exports_once_trusted(mlplab, train):
+    data = "data=xor data._target_=own_code.Blobs +data.classes=0 +data.features=2 monitor=auto"
+    folder = train(f"{data} data.batch_size=50 {OWN} trainer.max_epochs=2")
+    assert "--trust" in mlplab("export run -o m.onnx", status=2).err
+    assert "prediction: double [rows]" in mlplab("export run -o m.onnx --trust").out
+    expected = load(folder, trust=True)(POINTS)
+    np.testing.assert_allclose(answers("m.onnx", POINTS), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("hook", "message"),
+    [
+        (lambda y: -y if torch.compiler.is_exporting() else y, "answers differ"),
+        (lambda y: torch.from_numpy(np.sort(y.numpy())), "cannot convert"),
+    ],
+)
+def test_a_model_that_does_not_survive_conversion_is_not_written(train, hook, message):
+    model = load(train(f"{SMALL} watch=false"))
+    model.members[0].network.register_forward_hook(lambda module, x, y: hook(y))
+    Path("m.onnx").write_text("earlier")
+    with pytest.raises(InputError, match=message):
+        export_onnx(model, "m.onnx")
+    assert Path("m.onnx").read_text() == "earlier"
+
+
+def test_what_is_missing_is_named(mlplab, train, monkeypatch):
+    train(f"{SMALL} watch=false")
+    assert "end in .onnx" in mlplab("export run -o run/record.json", status=2).err
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    assert "pip install onnxscript" in mlplab("export run -o m.onnx", status=2).err
