@@ -1,0 +1,1 @@
+"""What each layer and neuron computes, as `ScratchMLP.layer_outputs` reports it."""

@@ -1,0 +1,81 @@
+"""Layers and their outputs as text. Needs no torch."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import JustifyMethod
+from rich.table import Table
+
+from mlplab.figures.text import printable
+from mlplab.models.builder import Norm, count_parameters
+from mlplab.terminal import make_console
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+    from torch import Tensor
+
+    from mlplab.analysis.explain.network import Network
+
+MOST_SHOWN = 16  # neurons of each layer
+
+
+def print_layers(
+    shapes: Sequence[tuple[int, int]],
+    norm: Norm = "none",
+    more: Mapping[str, Sequence[int]] | None = None,
+) -> None:
+    """`more` has further columns, with a count for each layer."""
+    more = more or {}
+    sizes = [shapes[0][1], *(neurons for neurons, _ in shapes)]
+    print(f"{'-'.join(map(str, sizes))}, with {count_parameters(shapes, norm):,} parameters\n")
+    rows = []
+    for i, (neurons, inputs) in enumerate(shapes):
+        own = count_parameters(shapes[i:], norm) - count_parameters(shapes[i + 1 :], norm)
+        counts = [neurons, inputs + 1, own, *(column[i] for column in more.values())]
+        name = "output" if i == len(shapes) - 1 else f"hidden {i + 1}"
+        rows.append([name, *(f"{count:,}" for count in counts)])
+    _print(["layer", "neurons", "weights with bias", "parameters", *more], rows)
+
+
+def print_outputs(network: "Network", x: "Tensor") -> None:
+    """Each neuron's output for each row of `x`, in as many digits as identify the number."""
+    inputs, *names = network.names
+    points = [[f"{number:.15g}" for number in row] for row in x.flatten(1).tolist()]
+    columns = [
+        [name, *map(str, values)]
+        for layer, outputs in zip(names, network.outputs(x), strict=True)
+        for name, values in zip(layer[:MOST_SHOWN], outputs.T.numpy(), strict=False)
+    ]
+    if len(columns) <= len(points):
+        header, *rows = (list(row) for row in zip(*columns, strict=True))
+        _print([*inputs, *header], ([*p, *row] for p, row in zip(points, rows, strict=True)))
+    else:  # a row for each neuron is narrower
+        _print(["neuron", *map(_spell, points)], columns)
+    if any(len(layer) > MOST_SHOWN for layer in names):
+        print(f"Only the first {MOST_SHOWN} neurons of each layer are shown.")
+
+
+def print_functions(x: "ndarray", curves: Mapping[str, tuple["ndarray", "ndarray"]]) -> None:
+    rows = [
+        [label, *(f"{number:.4f}" for number in numbers.tolist())]
+        for name, pair in curves.items()
+        for label, numbers in zip([name, "  gradient"], pair, strict=True)
+    ]
+    _print(["x", *(f"{number:g}" for number in x.tolist())], rows, justify="right")
+
+
+def _spell(point: list[str]) -> str:
+    return f"({', '.join(point if len(point) <= 6 else [*point[:3], '...'])})"
+
+
+def _print(
+    header: Sequence[str], rows: Iterable[Sequence[str]], justify: JustifyMethod = "left"
+) -> None:
+    table = Table(*map(printable, header), box=None, pad_edge=False)
+    for column in table.columns[1:]:
+        column.justify = justify
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console = make_console()
+    console.width = 10_000  # a narrow terminal may wrap a number, but must not cut it short
+    console.print(table)

@@ -1,0 +1,84 @@
+"""A trained model's weights in the scratch model, and what its neurons make of real rows."""
+
+import torch
+from torch import Tensor
+
+from mlplab.analysis.explain.network import Network, name_neurons
+from mlplab.config.schema import MLPConfig
+from mlplab.config.validate import load_stored
+from mlplab.data.info import DataInfo
+from mlplab.errors import InputError
+from mlplab.inference.inputs import is_table
+from mlplab.inference.predictor import Member
+from mlplab.models.scratch import ScratchMLP
+from mlplab.runs.trial import Trial
+from mlplab.training.datasets import Datasets
+
+_MOST_ROWS = 2000
+# Relative to a layer's largest output. Rounding in float32 training parts equal neurons by less.
+_NEGLIGIBLE = 1e-4
+
+
+def trained_network(trial: Trial) -> Network:
+    # Only validated: a model that is not a built-in one is refused before it is imported.
+    settings = load_stored(trial.record.config, trust=True).model
+    if not isinstance(settings, MLPConfig):
+        raise InputError(f"Only mlplab's own MLPs can be explained, not {settings.target_class}")
+    member = Member(trial)
+    info, weights = member.info, member.network.state_dict()
+    model = ScratchMLP(info.in_features, info.out_features, **settings.arguments(), seed=0)
+    model.load_state_dict(weights, assign=True)
+    inputs, *hidden, _ = name_neurons(model)
+    outputs = [f"P({name})" for name in info.classes] if info.classes else ["prediction"]
+    return Network(
+        model.eval(),
+        member.prepare,
+        lambda last: member.interpret(last).view_as(last),
+        [_column_names(info) if is_table(info) else inputs, *hidden, outputs],
+    )
+
+
+def _column_names(info: DataInfo) -> list[str]:
+    from mlplab.data.table.recorded import Recorded
+
+    names = []
+    for column in Recorded.of(info).columns:
+        parts = column.categories or range(1, column.width + 1)
+        as_it_was = column.kind == "number" and column.width == 1 and not column.origin
+        names += [column.name] if as_it_was else [f"{column.name}[{part}]" for part in parts]
+    return names
+
+
+def training_rows(trial: Trial, *, trust: bool) -> Tensor:
+    config = load_stored(trial.record.config, trust=trust, only="data")
+    x = Datasets().load_recorded(config, trial.record).splits.rows["train"].x
+    return x[:: -(-len(x) // _MOST_ROWS)]
+
+
+def count_neurons(network: Network, x: Tensor) -> dict[str, list[int]]:
+    """For each layer, how many neurons differ from all before them, and how many never vary."""
+    counts: dict[str, list[int]] = {"distinct": [], "constant": []}
+    for outputs in network.outputs(x):
+        neurons, negligible = outputs.T.contiguous(), _NEGLIGIBLE * outputs.abs().max()
+        counts["distinct"].append(len(neurons) - _count_copies(neurons, negligible))
+        counts["constant"].append(int((neurons.amax(1) - neurons.amin(1) <= negligible).sum()))
+    return counts
+
+
+def _count_copies(neurons: Tensor, negligible: Tensor) -> int:
+    # Comparing every pair on every row is slow, and neurons whose means differ are not copies.
+    means = neurons.mean(1)
+    copies = 0
+    for i, neuron in enumerate(neurons):
+        alike = ((means[:i] - means[i]).abs() <= negligible).nonzero().flatten().split(32)
+        copies += any(((neurons[j] - neuron).abs() <= negligible).all(1).any() for j in alike)
+    return copies
+
+
+@torch.no_grad()
+def is_linear(network: Network, x: Tensor) -> bool:
+    """Whether the last layer's sums, halfway between two rows, lie halfway between theirs."""
+    one = network.prepare(x)
+    other = one.roll(1, 0)
+    ends, middle = network.model(one) + network.model(other), network.model((one + other) / 2)
+    return bool((ends / 2 - middle).abs().max() <= _NEGLIGIBLE / 10 * middle.abs().max())
