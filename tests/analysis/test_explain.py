@@ -1,6 +1,7 @@
 import json
 import math
 import re
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import SMALL, result, trial_folders
+from support import SMALL, idx_files, result, trial_folders, write_files
 
 import mlplab as package
 from mlplab.analysis.explain.network import hand_set
@@ -114,6 +115,7 @@ def test_a_network_may_be_written_as_python(mlplab):
         ("[[[1,1e999]]]", "holds inf"),
         ("[[[1,True]]]", "holds True"),
         ("[[[1,1],\n[1 1]]]", "line 2"),
+        ("[[[1,1],\n[1,NaN]]]", "line 2"),
         ("open('ran', 'w')", "only a nested list of numbers"),
         pytest.param("[" * 5000, "only a nested list", id="deep"),
         pytest.param(" " * 2**20 + "[]", "over 1 MiB", id="large"),
@@ -210,6 +212,16 @@ def test_a_run_is_explained_without_running_its_code(mlplab, train):
     assert counts(mlplab("explain run data --trust").out) == [(16, 0)]
     train(f"{SMALL} {OWN}", "model")
     assert "not own_code.Net" in mlplab("explain run model --trust", status=2).err
+
+
+def test_missing_data_is_not_downloaded(mlplab, train, monkeypatch):
+    monkeypatch.setattr("mlplab.data.images.download", lambda *_: pytest.fail("downloaded"))
+    write_files("data", idx_files())
+    train("data=mnist model.hidden_sizes=4 trainer.max_epochs=1 watch=false")
+    assert len(counts(mlplab("explain run run").out)) == 1
+    shutil.rmtree("data")
+    assert "only training downloads it" in mlplab("explain run run --draw d.svg").out
+    assert "and 26 more" in texts("d.svg")
 
 
 def test_the_xor_experiment_learns_the_four_points(mlplab, train):

@@ -1,6 +1,6 @@
 """A stored trial, or a sweep's winning configuration, as an `nn.Module`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,10 @@ from mlplab.runs.trial import Trial
 
 
 class Member(nn.Module):
-    """One trial's best weights, between its own preprocessing and its own output scale."""
+    """One trial's best weights, between its own preprocessing and its own output scale.
+
+    It takes a batch in the form that the data set stores, and does not check it.
+    """
 
     def __init__(self, trial: Trial, *, trust: bool = False) -> None:
         super().__init__()
@@ -38,13 +41,12 @@ class Member(nn.Module):
             return True
         return None if self.config.data.standardize else self.info.scale == [255]
 
-    def forward(self, x: Any) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         return self.interpret(self.network(self.prepare(x)))
 
-    def prepare(self, x: Any) -> Tensor:
+    def prepare(self, x: Tensor) -> Tensor:
         """Stored inputs to the network's. As in training, float64 begins after the scaling."""
         weight = next(self.network.parameters())
-        x = as_batch(x, self.info.input_shape, self.takes_pixels)
         return self.preprocess(x.to(weight.device)).to(weight.dtype)
 
     def interpret(self, outputs: Tensor) -> Tensor:
@@ -57,7 +59,6 @@ class Member(nn.Module):
 class Predictor(nn.Module):
     """Inputs as the data set stores them, to class probabilities or to the target's own units.
 
-    A table's model takes its raw rows instead: a path, a DataFrame or a dict of lists.
     Its members are a configuration's seeds or folds, and it returns their mean.
     """
 
@@ -69,8 +70,7 @@ class Predictor(nn.Module):
         self.eval()
 
     def forward(self, x: Any) -> Tensor:
-        inputs = self._encode(x) if is_table(self.info) else [x] * len(self.members)
-        pairs = zip(self.members, inputs, strict=True)
+        pairs = zip(self.members, self._for_each_member(x), strict=True)
         return torch.stack([member(rows) for member, rows in pairs]).mean(0)
 
     @torch.no_grad()
@@ -84,16 +84,23 @@ class Predictor(nn.Module):
             return outputs.tolist()
         return [self.classes[index] for index in outputs.argmax(1).tolist()]
 
-    def _encode(self, source: Any) -> Iterator[Tensor]:
-        """Each fold has its own categories and fill values."""
+    def _for_each_member(self, x: Any) -> Iterable[Tensor]:
+        x = as_batch(x, self.info.input_shape, self.members[0].takes_pixels)
+        return [x] * len(self.members)
+
+
+class TablePredictor(Predictor):
+    """Takes a table's raw rows. Each fold encodes them by its own categories and fill values."""
+
+    def _for_each_member(self, x: Any) -> Iterable[Tensor]:
         from mlplab.data.table.recorded import encode, read_new_rows
 
-        if isinstance(source, Tensor | np.ndarray | list | tuple):
+        if isinstance(x, Tensor | np.ndarray | list | tuple):
             raise InputError(
                 "This model finds a table's columns by name: pass a file's path, a DataFrame or "
                 "a dict of lists"
             )
-        frame = read_new_rows(source, self.info)
+        frame = read_new_rows(x, self.info)
         return (encode(frame, member.info) for member in self.members)
 
 
@@ -102,7 +109,9 @@ def load(folder: str | Path, *, trust: bool = False) -> Predictor:
 
     `trust` allows importing a model class that mlplab does not ship.
     """
-    return Predictor(trials_to_use(folder), trust=trust)
+    trials = trials_to_use(folder)
+    kind = TablePredictor if is_table(trials[0].record.data) else Predictor
+    return kind(trials, trust=trust)
 
 
 def _load_weights(network: nn.Module, path: Path) -> None:

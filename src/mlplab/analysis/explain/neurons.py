@@ -1,6 +1,7 @@
 """Networks written by hand: a list of layers, of neurons, of weights with the bias last."""
 
 import ast
+import re
 import reprlib
 import sys
 from pathlib import Path
@@ -30,9 +31,10 @@ def read_layers(path: Path, inputs: int | None = None) -> Layers:
     try:
         layers = ast.literal_eval(text.rstrip())
     except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError) as error:
-        where = f" (line {error.lineno}: {error.msg})" if isinstance(error, SyntaxError) else ""
+        line = re.search(r"line \d+", str(error))
         raise InputError(
-            f"{path} must hold only a nested list of numbers, such as {XOR}{where}"
+            f"{path}{f', {line[0]}' if line else ''}: expected only a nested list of numbers, "
+            f"such as {XOR}"
         ) from None
     _check(layers, inputs, str(path))
     return layers

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from mlplab.analysis.explain.network import Network, name_neurons
+from mlplab.analysis.stored_rows import stored_rows
 from mlplab.config.schema import MLPConfig
 from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo
@@ -12,7 +13,6 @@ from mlplab.inference.inputs import is_table
 from mlplab.inference.predictor import Member
 from mlplab.models.scratch import ScratchMLP
 from mlplab.runs.trial import Trial
-from mlplab.training.datasets import Datasets
 
 _MOST_ROWS = 2000
 # Relative to a layer's largest output. Rounding in float32 training parts equal neurons by less.
@@ -50,8 +50,7 @@ def _column_names(info: DataInfo) -> list[str]:
 
 
 def training_rows(trial: Trial, *, trust: bool) -> Tensor:
-    config = load_stored(trial.record.config, trust=trust, only="data")
-    x = Datasets().load_recorded(config, trial.record).splits.rows["train"].x
+    x = stored_rows(trial.record, "train", trust=trust).x
     return x[:: -(-len(x) // _MOST_ROWS)]
 
 
