@@ -18,7 +18,7 @@ monitor: val/acc # picks the best epoch and the winner; val/loss breaks ties
 patience: null # stop a trial after this many epochs without a new best
 engine: auto # auto, stacked or autograd
 watch: auto # histograms, images and the graph in TensorBoard; auto means for a single run only
-workers: null # null means the usable cores
+workers: null # a sweep's processes or a single run's threads; null means the usable cores
 save_seconds: 30 # save state for `mlplab resume` at the first epoch end after this long
 
 loss:

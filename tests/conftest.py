@@ -2,6 +2,8 @@ import os
 import shlex
 from pathlib import Path
 
+os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # as the command does, before torch loads
+
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from support import FASHION_MNIST, Completed

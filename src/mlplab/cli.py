@@ -20,6 +20,8 @@ def main() -> NoReturn:
     for signum in STOP_SIGNALS:
         signal.signal(signum, lambda signum, frame: os._exit(128 + signum))
     gc.set_threshold(200_000)  # importing torch otherwise spends a fifth of its time collecting
+    # OpenMP's threads normally spin for milliseconds, which starves each other on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     imports.allowed = True
     status = run(sys.argv[1:])
     gc.freeze()  # and so would leaving

@@ -11,6 +11,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
@@ -36,7 +37,8 @@ class App:
         if config_dir is not None:
             if not Path(config_dir).is_dir():
                 raise InputError(f"--config-dir {config_dir}: no such folder")
-            search_path.append("command-line", f"file://{Path(config_dir).absolute()}")
+            address = f"file://{Path(config_dir).absolute()}"
+            search_path.prepend("command-line", address, SearchPathQuery(provider="schema"))
         self.hydra = Hydra("train", ConfigLoaderImpl(search_path))
         self.loader = self.hydra.config_loader
         self.config_name = config_name

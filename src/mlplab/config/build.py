@@ -2,10 +2,10 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mlplab.config.schema import MLPConfig, TrialConfig
+from mlplab.config.schema import MLPConfig, OwnModel, TrialConfig
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 
@@ -37,6 +37,19 @@ def locate(name: str) -> Callable[..., Any]:
         raise InputError(f"_target_={name}: {error}. Is it installed or on PYTHONPATH?") from None
 
 
+def without_inherited_keys(model: OwnModel, overrides: Sequence[str]) -> OwnModel:
+    """With only `model._target_` overridden, the built-in MLP's keys come along.
+
+    They are dropped where the class has no such argument and the user did not ask for them.
+    """
+    accepted = inspect.signature(locate(model.target_class)).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
+        return model
+    asked = {line.partition("=")[0].lstrip("+").removeprefix("model.") for line in overrides}
+    inherited = MLPConfig.model_fields.keys() - {"target_class", *accepted, *asked}
+    return OwnModel.model_validate(model.model_dump(exclude=inherited))
+
+
 def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
     """The trial's network, with its initial weights."""
     import torch
@@ -53,11 +66,6 @@ def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
     arguments = {name: value for name, value in offered.items() if name in accepted}
     if isinstance(config.model, MLPConfig):
         return instantiate(node, **arguments, seed=config.seed)
-
-    # With only model._target_ overridden, the MLP's keys come along. They are dropped where the
-    # class has no use for them and the user did not change them.
-    untouched = MLPConfig(_target_="").model_dump(mode="json")
-    node = {k: v for k, v in node.items() if k in accepted or (k, v) not in untouched.items()}
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(stream_seed(config.seed, "init"))
         return instantiate(node, **arguments)

@@ -147,8 +147,10 @@ def as_tree(config: DictConfig) -> Tree:
 def as_current_job(tree: Tree, master: DictConfig) -> Iterator[DictConfig]:
     """The job's whole config, in which `${hydra:...}` and `${now:...}` resolve as in Hydra."""
     config = OmegaConf.create(tree)
-    with open_dict(config):
-        config.hydra = OmegaConf.merge(HydraConf, config.hydra)
+    schema = OmegaConf.structured(HydraConf)
+    with open_dict(schema):  # Hydra adds keys of its own
+        schema.merge_with(config.hydra)
+    config.hydra = schema
     OmegaConf.copy_cache(master, config)
     previous = HydraConfig.instance().cfg
     HydraConfig.instance().set_config(config)

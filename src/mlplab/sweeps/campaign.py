@@ -4,15 +4,18 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import torch
 
 from mlplab.analysis.leaderboard import Leaderboard
+from mlplab.config.build import without_inherited_keys
 from mlplab.config.compose import Job, with_folds
+from mlplab.config.schema import OwnModel
 from mlplab.config.search import Halving, Sampling, Search
 from mlplab.config.space import Space
+from mlplab.config.validate import validate
 from mlplab.errors import InputError, Interrupted
 from mlplab.runs.hydra_files import hydra_files
 from mlplab.runs.provenance import Provenance, capture
@@ -24,7 +27,7 @@ from mlplab.sweeps.halving import run_halving
 from mlplab.sweeps.pool import InProcess, Pool
 from mlplab.sweeps.prepare import prepare
 from mlplab.sweeps.progress import Display
-from mlplab.sweeps.resources import usable_cores
+from mlplab.sweeps.resources import threads_for, usable_cores
 from mlplab.sweeps.sampling import propose, tried
 from mlplab.sweeps.session import Session
 from mlplab.terminal import make_console, short_path
@@ -53,9 +56,11 @@ class Campaign:
 
     def prepare(self, jobs: Sequence[Job]) -> list[Trial]:
         """Check the jobs and describe them. Nothing is written."""
+        jobs = [_as_its_model_takes_it(job) for job in jobs]
         if self.search is None:
-            threads = jobs[0].config.workers or usable_cores()
-            return prepare(jobs, self.datasets, self.origin[0], threads)
+            [trial] = prepare(jobs, self.datasets, self.origin[0], threads=1)
+            threads = threads_for(validate(trial.record.config), trial.record)
+            return [Trial(trial.folder, trial.record.model_copy(update={"threads": threads}))]
         names = [check_trial_name(os.path.relpath(job.folder, self.run.folder)) for job in jobs]
         if len({*names, *(trial.name for trial in self.trials)}) < len(jobs) + len(self.trials):
             raise InputError("hydra.sweep.subdir: it must give each trial a folder of its own")
@@ -63,6 +68,7 @@ class Campaign:
         probes = []
         if self.space:
             probes = with_folds(partial(self.space.job, self.run.folder), self.space.probes())
+            probes = [_as_its_model_takes_it(job) for job in probes]
         trials = prepare([*probes, *jobs], self.datasets, self.origin[0], threads=1)
         _check_search(self.search, trials)
         return trials[len(probes) :]
@@ -120,6 +126,13 @@ class Campaign:
         record = self.trials[0].record
         default = torch.cuda.device_count() if record.device == "cuda" else usable_cores()
         return min(record.config["workers"] or default, len(self.trials))
+
+
+def _as_its_model_takes_it(job: Job) -> Job:
+    if not isinstance(job.config.model, OwnModel):
+        return job
+    model = without_inherited_keys(job.config.model, job.overrides)
+    return replace(job, config=job.config.model_copy(update={"model": model}))
 
 
 def _check_search(search: Search, trials: Sequence[Trial]) -> None:

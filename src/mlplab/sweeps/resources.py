@@ -23,6 +23,12 @@ def usable_cores() -> int:
     return min(limits)
 
 
+def threads_for(config: TrialConfig, record: Record) -> int:
+    """For a single run. A step of under 0.1 ms of arithmetic only loses by being shared out."""
+    small = isinstance(config.model, MLPConfig) and record.parameters * config.data.batch_size < 4e6
+    return config.workers or (1 if small else usable_cores())
+
+
 def free_memory(device: str) -> int:
     if device == "cuda":
         return min(torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count()))

@@ -46,7 +46,7 @@ def train_together(
     record = trials[0].record
     device = torch.device(f"cuda:{gpu or 0}" if record.device == "cuda" else record.device)
     with torch_settings(record.threads), quiet_lightning():
-        learners = [Learner(trial) for trial in trials]
+        learners = [Learner(trial, datasets) for trial in trials]
         data = datasets.load_recorded(learners[0].config, record)
         try:
             _Training(data, device, report).run(learners, until)

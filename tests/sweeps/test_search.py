@@ -1,0 +1,141 @@
+import os
+import signal
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import (
+    finish,
+    leaderboard,
+    outcome,
+    points,
+    record,
+    result,
+    spawn,
+    sweep_outcome,
+    trial_folders,
+    wait_until,
+)
+
+MOONS = "data=moons data.rows=300 trainer.max_epochs=8"
+GRID = (
+    f"-m {MOONS} model.hidden_sizes=2,16,8x8 optimizer.lr=0.001,0.03,0.3 seed=0,1 schedule=cosine"
+)
+SPACE = f"{MOONS} optimizer.lr=tag(log,interval(1e-4,1)) model.hidden_sizes=[4,4],16,8x8"
+
+
+def test_halvings_survivors_are_the_full_grids_trials_to_the_bit(mlplab, train):
+    full, halved = train(GRID, "full"), train(f"{GRID} search=halving")
+    lengths = Counter()
+    for whole, cut in zip(trial_folders(full), trial_folders(halved), strict=True):
+        history = result(cut)["history"]
+        lengths[result(cut)["status"], len(history)] += 1
+        if result(cut)["status"] == "finished":
+            assert outcome(cut) == outcome(whole)
+        assert history == result(whole)["history"][: len(history)]
+        assert [s for tag, s, _ in points(cut) if tag == "val/acc"] == list(
+            range(1, len(history) + 1)
+        )
+    # 9 configurations, then 3, then 2; a configuration's two seeds live or die together.
+    assert lengths == {("pruned", 1): 12, ("pruned", 2): 2, ("finished", 8): 4}
+    assert [row["status"] for row in leaderboard(halved)] == ["finished"] * 4 + ["pruned"] * 14
+    assert leaderboard(halved)[0]["trial"] == leaderboard(full)[0]["trial"]
+    assert "Identical" in mlplab(f"reproduce run/{leaderboard(halved)[-1]['trial']}").out
+
+
+def test_halving_ranks_each_data_set_apart(train):
+    sweep = train(
+        "search=halving data=moons,spirals trainer.max_epochs=2 optimizer.lr=0.01,0.1,0.2,0.3"
+    )
+    finished = [
+        record(f)["swept"]["data"]
+        for f in trial_folders(sweep)
+        if result(f)["status"] == "finished"
+    ]
+    assert finished == ["moons", "moons", "spirals", "spirals"]
+
+
+@pytest.mark.parametrize("name", ["random", "tpe"])
+def test_a_search_is_seeded_and_keeps_to_its_space(train, name):
+    arguments = f"search={name} search.trials=10 search.batch=4 {SPACE} optimizer=sgd,adamw"
+    sweep = train(arguments)
+    swept = [record(folder)["swept"] for folder in trial_folders(sweep)]
+    assert len({trial["optimizer.lr"] for trial in swept}) == 10
+    assert all(1e-4 <= trial["optimizer.lr"] <= 1 for trial in swept)
+    assert {trial["model.hidden_sizes"] for trial in swept} == {"4x4", "16", "8x8"}
+    assert sweep_outcome(sweep) == sweep_outcome(train(f"{arguments} workers=1", "again"))
+    assert leaderboard(sweep) != leaderboard(train(f"{arguments} search.seed=1", "other"))
+    overrides = " ".join(o for o in result(sweep / "9")["overrides"] if not o.startswith("search"))
+    alone = train(f"{overrides} workers=1 watch=false", "alone")
+    assert outcome(alone) == outcome(sweep / "9")
+
+
+def test_tpe_learns_where_to_look_and_outlives_divergence(train):
+    rates = "optimizer.lr=tag(log,interval(1e-9,1e12))"
+    good = {}
+    for name in ("tpe", "random"):
+        sweep = train(f"search={name} search.trials=48 search.batch=8 {MOONS} {rates}", name)
+        results = [result(folder) for folder in trial_folders(sweep)]
+        assert "diverged" in {r["status"] for r in results}
+        good[name] = sum((r["metrics"].get("val/acc") or 0) > 0.8 for r in results[8:])
+    assert good["tpe"] >= 2 * good["random"] > 0
+
+
+def test_a_failed_trial_does_not_end_a_search(train):
+    own = "model._target_=own_code.Net +model.trouble=raise,null"
+    sweep = train(
+        f"search=tpe search.trials=6 search.batch=3 {MOONS} {own} optimizer.lr=interval(0.01,0.1)",
+        status=1,
+    )
+    statuses = [result(folder)["status"] for folder in trial_folders(sweep)]
+    assert len(statuses) == 6
+    assert set(statuses) == {"failed", "finished"}
+
+
+def test_a_small_space_is_tried_once_with_every_seed(train):
+    sweep = train(f"search=tpe search.batch=2 {MOONS} optimizer.lr=0.1,0.2,0.3 seed=0,1")
+    tried = sorted(tuple(record(folder)["swept"].values()) for folder in trial_folders(sweep))
+    assert tried == [(rate, seed) for rate in (0.1, 0.2, 0.3) for seed in (0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "moment"),
+    [
+        (f"{GRID} search=halving trainer.max_epochs=300 search.first_epoch=2", "*/result.json"),
+        (f"search=tpe search.trials=24 search.batch=4 {SPACE}", "5/*tfevents*"),
+    ],
+    ids=["halving", "tpe"],
+)
+def test_a_killed_search_resumes_to_the_same_result(mlplab, train, monkeypatch, arguments, moment):
+    expected = sweep_outcome(train(arguments, "unbroken"))
+    process = spawn(f"train trainer=cpu {arguments} save_seconds=0.05 hydra.sweep.dir=run")
+    wait_until(lambda: len(list(Path("run").glob(moment))) > (17 if "halving" in arguments else 0))
+    os.killpg(process.pid, signal.SIGKILL)
+    finish(process)
+    assert not Path("run/leaderboard.csv").exists()
+    monkeypatch.setattr("mlplab.config.app.CONF", Path("gone"))
+    mlplab("resume run")
+    assert sweep_outcome("run") == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (
+            "search=halving hydra/launcher=basic seed=0,1",
+            "hydra/launcher=basic can only run a grid",
+        ),
+        ("search=tpe hydra/launcher=joblib optimizer.lr=0.1,0.2", "can only run a grid"),
+        ("search=halving data.val_fraction=0 optimizer.lr=0.1,0.2", "decides on validation"),
+        ("search=halving search.factor=1", "search.factor=1"),
+        ("search=halving search.factor=2,3", "cannot be swept"),
+        ("search=random", "needs values to choose from"),
+        ("search=random optimizer.lr=interval(-1,1)", "optimizer.lr=-1.0"),
+        ("search=random optimizer.lr=tag(log,interval(0,1))", "low > 0"),
+        ("search=random search.trials=1 model.activation=relu,tanh,nope", "model.activation=nope"),
+        ("search=tpe data.split_seed=0,1", "the same data"),
+    ],
+)
+def test_a_search_that_cannot_run_says_why(mlplab, tmp_path, arguments, words):
+    assert words in mlplab(f"train -m {MOONS} {arguments}", status=2).err
+    assert not any(tmp_path.iterdir())

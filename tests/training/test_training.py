@@ -1,0 +1,203 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+from own_code import Blobs, Net
+from support import SMALL, outcome, points, record, result, weights
+from torch.optim import lr_scheduler
+
+from mlplab import AutogradModule, InputError
+from mlplab.config.schema import ScheduleConfig
+from mlplab.data import Spirals
+from mlplab.training.meter import Meter
+from mlplab.training.schedule import rate_factor
+
+ENGINES = ["stacked", "autograd"]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "engine"),
+    [("d2l_scratch", "autograd"), ("d2l_concise", "stacked")],
+)
+def test_the_books_figures(train, fashion_mnist, experiment, engine):
+    found = result(train(f"experiment={experiment} engine={engine} workers=1 watch=false"))
+    assert (found["engine"], found["best_epoch"]) == (engine, 10)
+    assert all("test/acc" in epoch for epoch in found["history"])
+    # The book's plots and plain PyTorch together span 0.379 to 0.387 and 0.863 to 0.867.
+    assert 0.379 <= found["metrics"]["train/loss"] <= 0.387
+    assert 0.863 <= round(found["metrics"]["train/acc"], 3) <= 0.867
+    assert found["metrics"]["test/acc"] >= 0.821
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_best_epochs_weights_are_stored_and_tested(train, engine):
+    run = train(f"data=spirals trainer.max_epochs=8 optimizer.lr=1 engine={engine}")
+    found = result(run)
+    best = max(found["history"], key=lambda epoch: (epoch["val/acc"], -epoch["val/loss"]))
+    assert best != found["history"][-1]
+    assert best == found["history"][found["best_epoch"] - 1]
+
+    data = Spirals(val_fraction=0.2, standardize=True, batch_size=1000)
+    for which, split, metrics in [
+        ("best", "val", best),
+        ("best", "test", found["metrics"]),
+        ("last", "val", found["history"][-1]),
+    ]:
+        module = AutogradModule.load_from_checkpoint(
+            run / f"checkpoints/{which}.ckpt", weights_only=True
+        )
+        [(x, y)] = getattr(data, f"{split}_dataloader")()
+        outputs = module.cpu().eval()(x)
+        loss = torch.nn.functional.cross_entropy(outputs, y).item()
+        assert metrics[f"{split}/loss"] == pytest.approx(loss, rel=1e-4)
+        assert metrics[f"{split}/acc"] == pytest.approx(
+            (outputs.argmax(1) == y).double().mean().item()
+        )
+    assert [step for tag, step, _ in points(run) if tag == "test/acc"] == [found["best_epoch"]]
+
+
+def test_equal_seeds_give_both_engines_and_both_models_the_same_run(train):
+    recipe = f"{SMALL} trainer.precision=64-true model.dropout=0.2 schedule=cosine seed=5"
+    stacked, *others = (
+        weights(train(f"{recipe} {choice}", choice.replace("=", "-")))
+        for choice in ("engine=stacked", "engine=autograd", "model=scratch")
+    )
+    for other in others:
+        torch.testing.assert_close(stacked, other, rtol=1e-9, atol=1e-11)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_seed_zero_seeds(train, engine):
+    first, again, other = (
+        outcome(train(f"{SMALL} engine={engine} model.dropout=0.1 seed={seed} workers=2", name))
+        for name, seed in zip("abc", (0, 0, 1), strict=True)
+    )
+    assert first == again
+    assert first["last"] != other["last"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "reason"),
+    [
+        ("model=scratch", "model=scratch runs its own code"),
+        ("model._target_=own_code.Net", "model._target_=own_code.Net"),
+        ("trainer.accumulate_grad_batches=2", "trainer.accumulate_grad_batches"),
+        ("trainer.precision=bf16-true", "trainer.precision=bf16-true"),
+    ],
+)
+def test_auto_says_why_it_takes_autograd(mlplab, overrides, reason):
+    assert reason in mlplab(f"train {SMALL} {overrides} trainer=cpu hydra.run.dir=run").out
+    assert (result("run")["engine"], result("run")["status"]) == ("autograd", "finished")
+
+
+def test_the_init_in_force_is_recorded(train):
+    assert record(train(f"{SMALL} model.activation=tanh"))["config"]["model"]["init"] == "xavier"
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_patience_stops_a_trial(train, engine):
+    found = result(train(f"data=spirals optimizer.lr=1 patience=2 engine={engine}"))
+    assert found["status"] == "finished"
+    assert len(found["history"]) == found["best_epoch"] + 2 < 200
+
+
+def test_lightnings_own_callbacks_and_limits_work(train):
+    callbacks = (
+        "[{_target_:pytorch_lightning.callbacks.EarlyStopping,monitor:val/loss,patience:2,min_delta:9},"
+        "{_target_:pytorch_lightning.callbacks.LearningRateMonitor}]"
+    )
+    run = train(f"data=spirals trainer.callbacks={callbacks}")
+    assert (result(run)["status"], len(result(run)["history"])) == ("finished", 3)
+    assert "lr-SGD" in {tag for tag, _, _ in points(run)}
+    assert len(result(train("data=spirals trainer.max_steps=30", "steps"))["history"]) == 2
+    sparse = result(train(f"{SMALL} trainer.check_val_every_n_epoch=2", "sparse"))
+    assert ["val/acc" in epoch for epoch in sparse["history"]] == [False, True, False]
+    assert sparse["best_epoch"] == 2
+
+
+def test_a_checkpoint_of_a_users_model_imports_nothing_by_itself(train):
+    path = train(f"{SMALL} model._target_=own_code.Net") / "checkpoints/best.ckpt"
+    with pytest.raises(InputError, match=r"own_code\.Net"):
+        AutogradModule.load_from_checkpoint(path)
+    module = AutogradModule.load_from_checkpoint(path, network=Net(2, 2), map_location="cpu")
+    assert torch.equal(
+        module.network.layers[0].bias, weights(path.parents[1], "best")["network.layers.0.bias"]
+    )
+
+
+def test_the_meter_matches_the_definitions():
+    outputs, y = (
+        torch.randint(3, [64, 3], generator=torch.manual_seed(0)).float(),
+        torch.arange(64) % 5 // 2,
+    )
+    meter = Meter(Blobs().info)
+    real = (torch.arange(64) < 50).float()
+    meter.add(outputs.view(2, 1, 32, 3).mT.contiguous(), y.view(2, 32), real.view(2, 32))
+    outputs, y = outputs[:50], y[:50]
+    right = (outputs.argmax(1) == y).double()  # with many ties, which go to the first class
+    assert meter.collect("val") == [
+        pytest.approx(
+            {
+                "val/loss": torch.nn.functional.cross_entropy(outputs, y).item(),
+                "val/acc": right.mean().item(),
+                "val/balanced_acc": sum(right[y == k].mean().item() for k in range(3)) / 3,
+            }
+        )
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "warmup", "theirs"),
+    [
+        ("cosine", 0.0, lambda o: lr_scheduler.CosineAnnealingLR(o, 50)),
+        (
+            "cosine",
+            0.2,
+            lambda o: lr_scheduler.SequentialLR(
+                o,
+                [
+                    lr_scheduler.LinearLR(o, 1 / 11, total_iters=10),
+                    lr_scheduler.CosineAnnealingLR(o, 40),
+                ],
+                [10],
+            ),
+        ),
+        ("constant", 0.2, lambda o: lr_scheduler.LinearLR(o, 1 / 11, total_iters=10)),
+        ("one_cycle", 0.3, lambda o: lr_scheduler.OneCycleLR(o, 1, 50, cycle_momentum=False)),
+    ],
+)
+def test_schedules_match_torchs(name, warmup, theirs):
+    optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1)
+    scheduler = theirs(optimizer)
+    for step in range(50):
+        ours = rate_factor(ScheduleConfig(name=name, warmup=warmup), 50, step)
+        assert ours == pytest.approx(optimizer.param_groups[0]["lr"], rel=1e-9)
+        optimizer.step()
+        scheduler.step()
+
+
+def test_the_quick_import_skips_what_it_should_and_breaks_nothing():
+    script = """
+import sys
+from mlplab.training import imports
+imports.allowed = True
+imports.import_lightning_quickly()
+assert "pytorch_lightning" in sys.modules
+assert not {"matplotlib", "torchvision", "torch._dynamo"} & set(sys.modules)
+import matplotlib, torch, torchvision
+from pytorch_lightning.utilities.compile import OptimizedModule
+assert isinstance(torch.compile(torch.nn.ReLU()), OptimizedModule)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_gpu_sweep_learns_and_its_checkpoints_open_on_a_cpu(mlplab, engine):
+    mlplab(
+        f"train -m data=moons trainer=gpu engine={engine} optimizer.lr=0.1,0.3 hydra.sweep.dir=run"
+    )
+    assert record("run/0")["device"] == "cuda"
+    assert result("run/0")["metrics"]["test/acc"] > 0.95
+    assert all(tensor.is_cpu for tensor in weights("run/0").values())
