@@ -183,7 +183,7 @@ def test_a_notebook_can_train_sweep_interrupt_and_go_on(tmp_path, monkeypatch):
         [single] = cell(f"import mlplab; mlplab.train('{CPU}')")
         assert single.startswith("Results(")
         endless = f"{CPU} seed=0,1 trainer.max_epochs=100000 save_seconds=0 hydra.sweep.dir=long"
-        client.execute(f"mlplab.sweep('{endless}')")
+        client.execute(f"mlplab.sweep('{endless}')", stop_on_error=False)
         wait_until(Path("long/1/result.json").exists)
         kernel.interrupt_kernel()
         reply = client.get_shell_msg(timeout=60)["content"]

@@ -195,7 +195,7 @@ def test_copies_and_constants_are_counted():
 
 @pytest.mark.parametrize("more", ["model.norm=layer model.dropout=0.5", "trainer.precision=64"])
 def test_a_trained_model_is_explained_as_it_predicts(mlplab, train, more):
-    folder, x = train(f"{SMALL} {more}"), torch.tensor([[0.25, -0.5]])
+    folder, x = train(f"{SMALL} {more} watch=false"), torch.tensor([[0.25, -0.5]])
     expected = package.load(folder)(x)
     torch.testing.assert_close(trained_network(Trial.open(folder)).outputs(x)[-1], expected)
     shown = mlplab("explain run run --input 0.25,-0.5").out
@@ -205,12 +205,12 @@ def test_a_trained_model_is_explained_as_it_predicts(mlplab, train, more):
 
 
 def test_a_run_is_explained_without_running_its_code(mlplab, train):
-    train("data=xor data._target_=own_code.Blobs trainer.max_epochs=1", "data")
+    train("data=xor data._target_=own_code.Blobs trainer.max_epochs=1 watch=false", "data")
     shown = mlplab("explain run data --draw d.svg").out
     assert "5-16-3" in shown
     assert "--trust" in shown
     assert counts(mlplab("explain run data --trust").out) == [(16, 0)]
-    train(f"{SMALL} {OWN}", "model")
+    train(f"{SMALL} {OWN} watch=false", "model")
     assert "not own_code.Net" in mlplab("explain run model --trust", status=2).err
 
 
@@ -225,7 +225,7 @@ def test_missing_data_is_not_downloaded(mlplab, train, monkeypatch):
 
 
 def test_the_xor_experiment_learns_the_four_points(mlplab, train):
-    train("experiment=xor")
+    train("experiment=xor watch=false workers=1")
     [ones] = rows(mlplab("explain run run").out, r"P\(1\)")
     assert [round(float(value)) for value in ones[1:]] == [0, 1, 1, 0]
 

@@ -44,7 +44,7 @@ def test_a_loaded_model_scores_what_its_run_reported(train, overrides, tolerance
 
 
 def test_regression_is_in_the_targets_own_units(train):
-    folder = train(f"{BLOBS} +data.classes=0 monitor=auto optimizer.lr=0.01")
+    folder = train(f"{BLOBS} +data.classes=0 monitor=auto optimizer.lr=0.01 watch=false")
     x, _ = held_out(folder)
     errors = torch.tensor(load(folder).predict(x)) - (10 * x.sum(1) + 100)
     expected = result(folder)["metrics"]["test/rmse"]
