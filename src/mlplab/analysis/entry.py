@@ -32,6 +32,12 @@ class Entry:
     def n(self) -> int:
         return len(self.counted.trials)
 
+    @property
+    def data_name(self) -> str:
+        """A table goes by its file's name."""
+        path = self.record.config["data"].get("path")
+        return printable(Path(path).name if isinstance(path, str) else self.record.data.name)
+
     @cached_property
     def settings(self) -> dict[str, Setting]:
         """Every key of the config, and any swept config group."""

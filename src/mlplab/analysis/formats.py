@@ -6,14 +6,14 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlplab.figures.text import markdown_table
+from mlplab.figures.text import inert, markdown_table
 
 Rows = Sequence[Mapping[str, Any]]
 
 
 def to_csv(rows: Rows) -> str:
     text = io.StringIO()
-    lines = ([_inert(cell) for cell in line] for line in _cells(rows))
+    lines = ([inert(c) if isinstance(c, str) else c for c in line] for line in _cells(rows))
     csv.writer(text, lineterminator="\n").writerows(lines)
     return text.getvalue()
 
@@ -33,11 +33,3 @@ def _cells(rows: Rows) -> list[list[Any]]:
 
     header = list(dict.fromkeys(key for row in rows for key in row)) or ["trial"]
     return [header, *([cell(row.get(key)) for key in header] for row in rows)]
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first."""
-    if not isinstance(cell, str):
-        return cell
-    cell = cell.replace("\r", "\n")  # which the writer quotes, so that it cannot start a row
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -27,7 +27,8 @@ def ranking_grid(standings: Standings, top: int | None = None) -> list[Column]:
     entries = standings.entries[:top]
     columns = []
     if standings.monitor:
-        columns.append(Column("#", [Cell(str(i), i) for i in range(1, len(entries) + 1)]))
+        marks = ("≈" if standings.within_noise.get(entry) else "" for entry in entries)
+        columns.append(Column("#", [Cell(f"{m}{i}", i) for i, m in enumerate(marks, 1)]))
     names = [Cell(some(entry.names, 3), entry.names[0]) for entry in entries]
     short = all(len(cell.text) < 6 for cell in names)
     columns.append(Column("trial", names, "left", spare=1 if short else 5))

@@ -49,7 +49,7 @@ class Leaderboard:
             for rank, entry in enumerate(standings.entries[:top], 1):
                 row: Row = {
                     "group": group,
-                    "data": entry.record.data.name,
+                    "data": entry.data_name,
                     "monitor": standings.monitor,
                     "rank": rank if standings.monitor else None,
                     "winner": entry is standings.winner,
@@ -115,12 +115,9 @@ class Leaderboard:
 def _title(entries: list[Entry], groups: list[list[Entry]]) -> str:
     """The data's name, and what sets these entries apart from others on data of that name."""
     first = entries[0]
-    info = first.record.data
-    namesakes = [
-        entry for group in groups for entry in group if entry.record.data.name == info.name
-    ]
+    namesakes = [entry for group in groups for entry in group if entry.data_name == first.data_name]
     if len(namesakes) == len(entries):
-        return printable(info.name)
+        return first.data_name
     within = differing_keys(entries)
-    keys = [key for key in differing_keys(namesakes) if key not in within]
-    return f"{printable(info.name)} ({first.spell(keys) or f'hash {printable(info.hash[:8])}'})"
+    apart = first.spell(key for key in differing_keys(namesakes) if key not in within)
+    return f"{first.data_name} ({apart or f'hash {printable(first.record.data.hash[:8])}'})"

@@ -117,11 +117,10 @@ class Standings:
         return rank([{name: entry.mean(name)}]) < rank([{name: value}])
 
     def _noise_note(self) -> str:
-        tied = [rank for rank, entry in enumerate(self.entries, 1) if self.within_noise.get(entry)]
         test = f"Welch's t-test at {LEVEL:.0%}"
-        if tied:
-            ranks = some([f"#{rank}" for rank in tied])
-            return f"The leaders are within noise: #1 cannot be told from {ranks} ({test})."
+        if tied := sum(self.within_noise.values()):
+            others = count(tied, "other")
+            return f"The leaders are within noise: #1 and {others}, marked ≈ ({test})."
         if self.rivals[0] in self.within_noise:
             return f"#1 leads #2 by more than the noise between repeats ({test})."
         seed = repeat_of(self.entries[0].record)[0]

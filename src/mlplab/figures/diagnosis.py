@@ -1,6 +1,7 @@
 """The figures that suit a trained model's data, for the report and TensorBoard alike."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ def diagnose(
     x: np.ndarray,
     y: np.ndarray,
     classes: list[str] | None,
+    names: Sequence[str] = (),
 ) -> Iterator[Captioned]:
     """`predict` gives class probabilities or, with no classes, values in the units of `y`."""
     outputs = predict(x)
@@ -40,12 +42,14 @@ def diagnose(
         figure = predictions.confusion_matrix(y, predicted, classes)
         yield Captioned("confusion_matrix", "Confusion matrix", caption, figure)
         if is_image(list(x.shape[1:])):
-            names = ([classes[i] for i in found[:SAMPLES]] for found in (y, predicted))
-            figure = predictions.labelled_images(x[:SAMPLES], *names)
+            labels = ([classes[i] for i in found[:SAMPLES]] for found in (y, predicted))
+            figure = predictions.labelled_images(x[:SAMPLES], *labels)
             caption = "The first images, with the true label above the prediction. Red is wrong."
             yield Captioned("predictions", "Sample predictions", caption, figure)
     if x.shape[1:] == (2,):
         plane = Plane.around(x)
+        if len(names) == 2:
+            plane = replace(plane, names=(names[0], names[1]))
         if classes is None:
             figure = response_surface(plane, predict(plane.points), x, y, "prediction")
             caption = "The prediction everywhere, under rows coloured by their true value."

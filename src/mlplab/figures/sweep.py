@@ -47,6 +47,7 @@ class Curves(NamedTuple):
 def heat_maps(maps: Sequence[HeatMap], rows: Ticks, columns: Ticks, metric: str) -> Figure:
     """On one colour scale, which the worst tenth is left off so that it tells the best apart."""
     width, height = 0.9 + 0.56 * len(columns.labels), max(2.2, 1.2 + 0.34 * len(rows.labels))
+    height += 0.7 * (max(map(len, columns.labels)) > 6)  # for slanted labels
     across = max(1, int(13.5 // width))
     figure, all_axes = panels(len(maps), (max(width, 3.4), height), across)
     known = np.concatenate([found.values[np.isfinite(found.values)] for found in maps])
@@ -72,13 +73,14 @@ def heat_maps(maps: Sequence[HeatMap], rows: Ticks, columns: Ticks, metric: str)
         axes.spines[:].set_visible(False)
         axes.tick_params(length=0)
     extend = "min" if higher else "max"
-    figure.colorbar(mesh, ax=all_axes, label=label(metric), extend=extend, pad=0.02, aspect=18)
+    shrink = 1 / -(-len(maps) // across)  # to the height of one row
+    figure.colorbar(mesh, ax=all_axes, label=label(metric), extend=extend, pad=0.02, shrink=shrink)
     return figure
 
 
 @styled()
 def effects(found: Sequence[Effect], metric: str) -> Figure:
-    width = 3.9 if len(found) > 2 else 5.2
+    width = 5.4 if len(found) in (1, 2, 4) else 3.9
     figure, all_axes = panels(len(found), (width, 3.2), sharey=True)
     for axes, effect in zip(all_axes, found, strict=True):
         at = np.arange(len(effect.best))

@@ -12,7 +12,7 @@ def printable(text: object) -> str:
 def measurement(value: float, like: float | None = None) -> str:
     """With the precision that suits `like`: a spread is written as its mean is."""
     size = abs(value if like is None else like)
-    if size >= 1e7 or 0 < size < 1e-3:
+    if size >= 1e7 or 0 < size < 1e-4:
         return f"{value:.2e}"
     return f"{value:,.{4 if size < 10 else 2 if size < 1000 else 0}f}"
 
@@ -28,6 +28,14 @@ def setting(value: object) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def inert(text: str) -> str:
+    """For a CSV: a spreadsheet runs text that begins like a formula, unless an apostrophe is first.
+
+    It may also start a cell after a semicolon or a tab. The csv module leaves a bare CR unquoted.
+    """
+    return re.sub(r"(^|[;\t\n])(?=[\s\"]*[=+\-@])", r"\1'", text.replace("\r", "\n"))
 
 
 def markdown_text(text: object) -> str:

@@ -24,12 +24,10 @@ class Levels:
 
 def levels(entries: Sequence[Entry], key: str) -> Levels:
     """`entries` are best first. Of too many names, the best are kept."""
-    values = {entry: entry.value(key) for entry in entries if entry.value(key) is not None}
+    values = {entry: entry.value(key) for entry in entries}
+    # null is a value to compare, as in patience=null,5. Lacking the key altogether is not.
+    values = {e: value for e, value in values.items() if value is not None or key in e.settings}
     numeric = all(type(value) in (int, float) for value in values.values())
-    if key != SIZES and not numeric:
-        values = {entry: entry.value(key) for entry in entries}
-    elif key != SIZES and len(set(values.values())) == 1:  # such as patience=null,5
-        values, numeric = {entry: entry.value(key) for entry in entries}, False
     distinct = list(dict.fromkeys(values.values()))
     if len(distinct) > _MOST_LEVELS and key == SIZES:
         sizes = {entry: entry.record.parameters for entry in values}
@@ -41,7 +39,7 @@ def levels(entries: Sequence[Entry], key: str) -> Levels:
         parameters = {value: entry.record.parameters for entry, value in values.items()}
         kept.sort(key=lambda value: parameters[value])
     else:
-        kept.sort(key=(lambda value: float(value or 0)) if numeric else setting)
+        kept.sort(key=lambda v: (v if isinstance(v, int | float) else math.inf, setting(v)))
     name = key if len(kept) == len(distinct) else f"{key}, the best {len(kept)}"
     of = {entry: kept.index(value) for entry, value in values.items() if value in kept}
     return Levels(key, name, [setting(value) for value in kept], of, numeric or key == SIZES)

@@ -1,0 +1,61 @@
+import matplotlib
+import numpy as np
+import pytest
+
+from mlplab.errors import InputError
+from mlplab.figures import pixels
+from mlplab.figures.plane import Plane, decision_boundary
+from mlplab.figures.predictions import confusion_matrix
+from mlplab.figures.saving import render, save, to_array
+
+
+def test_a_decision_boundary_lies_the_right_way_up():
+    x, y = np.array([[-1.0, -1.0], [1.0, 1.0]]), np.array([0, 1])
+    plane = Plane.around(x, side=20)
+    top_right = (plane.points > 0).all(1)
+    figure = decision_boundary(plane, np.c_[~top_right, top_right] * 1.0, x, y, ["a", "b"])
+    picture = to_array(figure, dpi=figure.dpi)
+
+    def is_orange(*point):
+        column, row = figure.axes[0].transData.transform(point).astype(int)
+        red, _, blue = picture[-row, column]
+        return red > blue
+
+    found = [is_orange(a, b) for a in (-0.5, 0.5) for b in (-0.5, 0.5)]
+    assert found == [False, False, False, True]
+
+
+def test_a_confusion_matrix_has_true_rows_and_predicted_columns():
+    figure = confusion_matrix(np.array([0, 0, 0, 1]), np.array([1, 1, 0, 1]), ["a", "b"])
+    cells = {text.get_position()[::-1]: text.get_text() for text in figure.axes[0].texts}
+    assert cells == {(0, 0): "1", (0, 1): "2", (1, 1): "1"}
+
+
+def test_of_too_many_classes_the_commonest_are_counted():
+    true, predicted = np.array([5, 5, 5, 2, 2, 0]), np.array([5, 0, 2, 2, 7, 5])
+    kept, counts = pixels.confusion_counts(true, predicted, most=2)
+    assert kept.tolist() == [2, 5]
+    assert counts.tolist() == [[1, 0, 1], [1, 1, 1]]
+
+
+def test_a_mosaic_of_weights_is_red_above_zero_and_blue_below():
+    weights = np.array([[1.0, 0.0], [-3.0, 0.0], [np.nan, 0.0]]).reshape(3, 1, 1, 2)
+    picture = pixels.mosaic(pixels.signed(weights))
+    assert picture.shape == (3, 5, 3)
+    assert picture[0, [0, 1, 3]].tolist() == [[255, 38, 38], [255, 255, 255], [38, 38, 255]]
+
+
+def test_saving_is_repeatable_and_leaves_the_callers_settings(tmp_path):
+    def draw():
+        return confusion_matrix(np.array([0, 1]), np.array([0, 1]), ["$\\nope$", "鳥"])
+
+    plain = render(draw(), "svg")
+    with matplotlib.rc_context({"font.size": 30}):
+        for name, start in (("a.svg", b"<?xml"), ("a.PDF", b"%PDF"), ("a.png", b"\x89PNG")):
+            save(draw(), tmp_path / name)
+            assert (tmp_path / name).read_bytes().startswith(start)
+        assert matplotlib.rcParams["font.size"] == 30
+    assert (tmp_path / "a.svg").read_bytes() == plain
+    assert "鳥".encode() in plain
+    with pytest.raises(InputError, match=r"\.svg, \.pdf or \.png"):
+        save(draw(), tmp_path / "a.gif")
