@@ -87,7 +87,11 @@ class Entry:
                 states["not begun"] += 1
             elif result.status != "finished":
                 states[result.status] += 1
-        parts = [s if len(results) == 1 else f"{k}/{len(results)} {s}" for s, k in states.items()]
+        # Repeats are pruned together, so counting those would say nothing.
+        parts = [
+            state if self.n == 1 or state.startswith("pruned") else f"{number}/{self.n} {state}"
+            for state, number in states.items()
+        ]
         return ", ".join(parts) or "finished"
 
     @cached_property

@@ -44,8 +44,9 @@ def lay_out(standings: Standings, top: int | None) -> Layout:
 
 def show(layout: Layout, console: Console) -> None:
     def say(text: str, style: str = "") -> None:
-        lines = textwrap.wrap(text, console.width, subsequent_indent="  ", break_on_hyphens=False)
-        console.print("\n".join(lines), style=style)
+        text = text.replace(" ± ", "\0±\0")  # a mean stays on the line of its deviation
+        text = textwrap.fill(text, console.width, subsequent_indent="  ", break_on_hyphens=False)
+        console.print(text.replace("\0", " "), style=style)
 
     say(layout.heading, "bold")
     kept = _fitted(layout.columns, console.width)

@@ -81,7 +81,8 @@ def heat_maps(maps: Sequence[HeatMap], rows: Ticks, columns: Ticks, metric: str)
 @styled()
 def effects(found: Sequence[Effect], metric: str) -> Figure:
     width = 5.4 if len(found) in (1, 2, 4) else 3.9
-    figure, all_axes = panels(len(found), (width, 3.2), sharey=True)
+    slanted = any(len(effect.best) > 6 for effect in found)
+    figure, all_axes = panels(len(found), (width, 3.2 + 0.5 * slanted), sharey=True)
     for axes, effect in zip(all_axes, found, strict=True):
         at = np.arange(len(effect.best))
         axes.scatter(effect.others[:, 0], effect.others[:, 1], 12, color=FAINT, linewidths=0)

@@ -24,7 +24,7 @@ def retrain_command(entry: Entry) -> str:
         elsewhere = key.startswith(("hydra.", "hydra/", "search.")) or key in ("search", "workers")
         if not elsewhere and key != "seed" and (key not in REPEAT_KEYS or entry.n == 1):
             overrides.append(line)
-    if record.config["search"]["name"] != "grid":
+    if record.choices.get("search", "grid") != "grid" and record.choices.get("experiment"):
         overrides.append("search=grid")
     seeds = dict.fromkeys(str(repeat_of(trial.record)[0]) for trial in entry.counted.trials)
     overrides.append(f"seed={','.join(seeds)}")

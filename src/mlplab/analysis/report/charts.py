@@ -88,7 +88,7 @@ def _effects(entries: list[Entry], swept: list[Levels], monitor: str) -> Iterato
             if (entry := best.get((level,))) and np.isfinite(score := _score(entry, monitor)):
                 scores[level], deviations[level] = score, entry.deviation(monitor) or np.nan
                 finished[level] = entry.counted.status == "finished"
-                if tuned and axis.key != RATE:
+                if tuned and axis.key != RATE and not axis.binned:
                     labels[level] += f"\nlr {setting(entry.value(RATE))}"
         held = [other for other in swept if other is axis or other.key != RATE]
         others = [

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from mlplab.analysis.entry import Entry
 from mlplab.figures.text import setting
@@ -46,12 +47,13 @@ def levels(entries: Sequence[Entry], key: str) -> Levels:
 
 
 def _ranges(key: str, name: str, values: dict[Entry, float] | dict[Entry, int]) -> Levels:
-    """Of equal width: in the logarithm, where the values span a factor of ten or more."""
+    """Of equal width: in the logarithm, where that spreads the values more evenly."""
     low, high = min(values.values()), max(values.values())
-    forward, back = (math.log, math.exp) if 0 < 10 * low <= high else (float, float)
+    skewed = low > 0 and median(values.values()) < (math.sqrt(low * high) + (low + high) / 2) / 2
+    forward, back = (math.log, math.exp) if skewed or 0 < 300 * low < high else (float, float)
     start, step = forward(low), (forward(high) - forward(low)) / _RANGES or 1
     edges = [
-        _rounded(back(start + i * step), 2 if high > 3 * low else 3) for i in range(_RANGES + 1)
+        _rounded(back(start + i * step), 2 if high > 3 * low else 4) for i in range(_RANGES + 1)
     ]
     labels = [f"{edges[i]} to {edges[i + 1]}" for i in range(_RANGES)]
     of = {e: min(int((forward(v) - start) / step), _RANGES - 1) for e, v in values.items()}
