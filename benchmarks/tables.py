@@ -35,7 +35,7 @@ def their_rows(path: Path, **options: object) -> dict[str, tuple[np.ndarray, np.
     """mlplab's own split, unscaled, so that both sides are scored on the same rows."""
     from mlplab.data import Table
 
-    data = Table(path, "target", val_fraction=0.15, **options).load()
+    data = Table(path, "target", **options).load()
     splits = {"train": data.train, "val": data.val, "test": data.test}
     return {name: (rows.x.double().numpy(), rows.y.numpy()) for name, rows in splits.items()}
 
@@ -85,16 +85,19 @@ def quality(folder: Path, args: argparse.Namespace) -> None:
         print(f"{name:15}{metric:8}{cells}  {gap.mean():+.3f} ± {error:.3f}", flush=True)
 
 
-def timed(*arguments: str) -> tuple[float, float, str]:
-    """A whole process: its seconds, its peak memory in GiB, and what it printed."""
-    started = time.perf_counter()
+def timed(*arguments: str, until: str | None = None) -> tuple[float, float, str]:
+    """A process's seconds, to its end or to a line; its peak memory in GiB; and its output."""
+    started, seconds, output = time.perf_counter(), None, ""
     with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as child:
-        output = child.stdout.read()
+        for line in child.stdout:
+            output += line
+            if until and not seconds and line.startswith(until):
+                seconds = time.perf_counter() - started
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(output)
     unit = 2**30 if sys.platform == "darwin" else 2**20
-    return time.perf_counter() - started, usage.ru_maxrss / unit, output
+    return seconds or time.perf_counter() - started, usage.ru_maxrss / unit, output
 
 
 def grid(folder: Path, args: argparse.Namespace) -> None:
@@ -134,24 +137,19 @@ def write_large(path: Path, rows: int) -> None:
     timed("-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", query)
 
 
-READY = """import sys, time
-from mlplab.data import Table
-started = time.perf_counter()
-Table(sys.argv[1], "target").splits
-print(time.perf_counter() - started)"""
-
-
 def load(folder: Path, args: argparse.Namespace) -> None:
-    print(f"{'file':9}{'rows':>10}{'MiB':>6}{'loading':>9}{'process':>9}{'GiB':>6}")
-    sizes = [("csv", 250_000), ("csv", 500_000), ("csv", 1_000_000), ("parquet", 1_000_000)]
-    for suffix, rows in sizes:
-        write_large(path := folder / f"large.{suffix}", rows)
-        seconds, memory, loading = timed("-c", READY, str(path))
-        print(
-            f"{suffix:9}{rows:10,}{path.stat().st_size / 2**20:6.0f}{float(loading):7.1f} s"
-            f"{seconds:7.1f} s{memory:6.2f}",
-            flush=True,
-        )
+    """Seconds from the command's start until it announces training, and its peak memory."""
+    print(f"{'file':9}{'rows':>10}{'MiB':>6}{'ready':>9}{'GiB':>6}")
+    sizes = [("csv", rows) for rows in (1000, 250_000, 500_000, 1_000_000)]
+    for suffix, rows in [*sizes, ("parquet", 1_000_000)]:
+        write_large(path := folder / f"{rows}.{suffix}", rows)
+        overrides = [f"data.path={path}", "data.target=target", f"hydra.run.dir={path}.run"]
+        overrides += ["trainer=cpu", "trainer.max_epochs=1", "model.hidden_sizes=16"]
+        command = ["-u", "-m", "mlplab", "train", "data=table", *overrides]
+        seconds, memory, _ = timed(*command, until="Training")
+        size = path.stat().st_size / 2**20
+        print(f"{suffix:9}{rows:10,}{size:6.0f}{seconds:7.1f} s{memory:6.2f}", flush=True)
+        path.unlink()
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /optimizer: adamw
+  - override /optimizer: adamw_table
   - override /schedule: cosine
 
 data:
@@ -15,7 +15,7 @@ data:
 
   test_path: null # a separate test file, in place of test_fraction
   test_fraction: 0.2
-  val_fraction: 0.15 # of the rows that are not test rows
+  val_fraction: 0.1 # of the rows that are not test rows
   folds: null # cross-validate, in place of val_fraction
   fold: null # train only this fold, counted from 0
   group: null # a column whose equal values stay on one side of every split
@@ -35,7 +35,8 @@ data:
   standardize: true
 
 model:
-  hidden_sizes: [128, 128]
+  hidden_sizes: [256]
+  init: xavier # Kaiming's larger weights fit noise on small tables
 
 trainer:
   max_epochs: null # null suits the number of rows

@@ -44,13 +44,22 @@ class Database:
     def _column(self, i: int, number: str | None) -> Cells | None:
         if number is None:
             return self._text(i)
-        values = self.run(f"SELECT c{i} FROM loaded").fetchnumpy()[f"c{i}"]
-        return (
-            np.ma.filled(values, np.nan) if np.ma.filled(abs(values) < LARGEST, 1).all() else None
-        )
+        found = self._array(f"c{i}")
+        values = np.ma.filled(found, np.nan)
+        sound = np.count_nonzero(abs(values) < LARGEST) == np.ma.count(found)
+        return values if sound else None
 
     def _text(self, i: int) -> Text:
-        return Text.of(self.run(f"SELECT c{i} FROM loaded").fetchnumpy()[f"c{i}"].tolist())
+        [(distinct,)] = self.run(f"SELECT approx_count_distinct(c{i}) FROM loaded").fetchall()
+        if not 0 < distinct < 50_000:  # past that, making an enum takes longer than it saves
+            return Text.of(self._array(f"c{i}").tolist())
+        in_order = f"SELECT c{i} FROM loaded GROUP BY c{i} ORDER BY min(rowid)"
+        levels = [level for (level,) in self.run(in_order).fetchall()]
+        self.run(f"CREATE TYPE levels{i} AS ENUM ({in_order})")
+        return Text(levels, self._array(f"enum_code(c{i}::levels{i})::INTEGER"))
+
+    def _array(self, expression: str) -> np.ndarray:
+        return np.asanyarray(self.run(f"SELECT {expression} AS v FROM loaded").fetchnumpy()["v"])
 
 
 @contextmanager
@@ -60,6 +69,7 @@ def scratch_database() -> Iterator[Database]:
         # Closing it ends its threads, which a forked worker must not inherit.
         with duckdb.connect(config={**offline, "temp_directory": folder}) as connection:
             connection.execute("SET enable_progress_bar = false")
+            connection.execute("PRAGMA disable_optimizer")  # it is quadratic in the columns
             yield Database(connection, Path(folder))
 
 

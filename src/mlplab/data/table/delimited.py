@@ -23,6 +23,7 @@ from mlplab.data.table.frame import (
     check_size,
     counted,
     fold,
+    take,
 )
 from mlplab.data.table.header import SEARCHED_ROWS, column_names, find_header, full_rows
 from mlplab.data.table.numbers import PLACEHOLDERS, table_decimal
@@ -31,7 +32,9 @@ from mlplab.errors import InputError
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 # A table has too few letters to tell one legacy code page from another.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_JUDGED_BYTES = 64 * 2**20
 _HEAD_LINES = 1000
+_END = "mlplab:end"
 
 
 class Head(NamedTuple):
@@ -52,6 +55,8 @@ def read_delimited(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
             with (database.folder / "body").open("w", encoding="utf-8", newline="") as body:
                 body.writelines(lines[head.lines :])
                 shutil.copyfileobj(file, body)
+                # DuckDB drops all that follows an unclosed quote, and says nothing.
+                body.write(f"\n{head.delimiter * len(head.header)}{_END}\n")
             frame = _body(path.name, database, head, wanted, spelling)
     except (UnicodeError, LookupError, csv.Error) as error:
         option = spelling.option("encoding", "NAME")
@@ -63,7 +68,8 @@ def read_delimited(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
 
 
 def _encoding(path: Path) -> str:
-    content = path.read_bytes()
+    with path.open("rb") as file:
+        content = file.read(_JUDGED_BYTES) + file.readline(_JUDGED_BYTES)
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
     if not found["encoding"]:
         raise InputError(f"{path} is not a table that mlplab reads: CSV, TSV, Parquet or xlsx")
@@ -109,15 +115,18 @@ def _body(source: str, database: Database, head: Head, wanted: Wanted, spelling:
     names = column_names(source, head.header)
     samples = [[row[i] for row in head.sample if i < len(row)] for i in range(len(names))]
     spelling = replace(spelling, decimal=spelling.decimal or table_decimal(samples))
+    if head.delimiter == ";":  # as saved where 1.234 may be a thousand and more
+        spelling = replace(spelling, doubtful=",.")
     numbers = [
-        None if wanted.is_text(name) else _number(i, sample, spelling)
+        None if wanted.is_text(name, sample) else _number(i, sample, spelling)
         for i, (name, sample) in enumerate(zip(names, samples, strict=True))
     ]
     last = max(i for i, name in enumerate(head.header) if name.strip())
     # Two more columns: whatever lies past the header's end, and whether a row stops short of it.
-    *columns, spare, short = _fetch(
-        source, database, head, [*numbers, None, f"(c{last} IS NULL)::DOUBLE"]
-    )
+    found = _fetch(source, database, head, [*numbers, None, f"(c{last} IS NULL)::DOUBLE"])
+    if not (ended := as_text(found[-2]).where(_END.__eq__))[-1:].any():
+        raise InputError(f"{source}, near row {len(ended) + 1:,}: a quote is not closed")
+    *columns, spare, short = (take(cells, slice(-1)) for cells in found)
     rows = np.arange(len(as_text(spare).codes)) + 1
     frame = Frame(source, dict(zip(names, columns, strict=True)), rows, spelling)
     if (long := as_text(spare).where(lambda cell: bool(cell.strip()))).any():
@@ -137,8 +146,12 @@ def _number(i: int, sample: list[str], spelling: Spelling) -> str | None:
     absent = {*spelling.markers, *PLACEHOLDERS}
     if not all(bare.fullmatch(cell) or fold(cell) in absent for cell in sample[:200]):
         return None
+    if not spelling.decimal and "." in spelling.doubtful and "." in "".join(sample):
+        return None
     cell = f"replace(replace(c{i}, '.', '!'), ',', '.')" if mark == "," else f"c{i}"
-    blank = f"c{i} IS NULL OR lower(trim(c{i})) IN ({', '.join(map(literal, sorted(absent)))})"
+    # Not IN, which DuckDB plans as a join for each column.
+    markers = ", ".join(map(literal, sorted(absent)))
+    blank = f"c{i} IS NULL OR list_contains([{markers}], lower(trim(c{i})))"
     return (
         f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {blank} THEN NULL ELSE 'nan'::DOUBLE END)"
     )

@@ -79,9 +79,11 @@ def inputs(columns: Sequence[Column], cells: Sequence[Cells], rows: Ints) -> Ten
         for column, found in zip(columns, cells, strict=True)
     ]
     for start in range(0, len(rows), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
+        block = rows[start : start + _BLOCK_ROWS]
+        by_input = np.zeros((x.shape[1], len(block)), np.float32)
         for column, found, place in zip(columns, values, places, strict=False):
-            _write(column, found[rows[block]], x[block, place : place + column.width])
+            _write(column, found.take(block), by_input[place : place + column.width].T)
+        x[start : start + _BLOCK_ROWS] = by_input.T
     return torch.from_numpy(x)
 
 

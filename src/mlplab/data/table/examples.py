@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from mlplab.data.table.encoding import Column
-from mlplab.data.table.features import choose_features, row_keys
+from mlplab.data.table.features import choose_features, count_distinct, row_keys
 from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Text, counted, listed, quoted, take
 from mlplab.data.table.split import join_units
 from mlplab.data.table.target import Target, Task, is_regression, make_target, target_cells
@@ -149,7 +149,7 @@ def _units(
         keys.append(row_keys([time], rows))  # which keeps duplicates together too
     elif roles.duplicates == "together":
         keys.append(row_keys(cells if time is None else [*cells, time], rows))
-        if repeats := rows - len(np.unique(keys[0])):
+        if repeats := rows - count_distinct(keys[0]):
             summary.append(f"{counted(repeats, 'duplicate row')}, never split from the original")
     if roles.group:
         groups = _joined([labels(f, f.find(roles.group, "data.group")) for f in frames])

@@ -1,6 +1,7 @@
 """A table in memory, before anything is assumed about what its cells mean."""
 
 import difflib
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -40,7 +41,7 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def check_size(source: str, rows: int, columns: int) -> None:
@@ -62,6 +63,7 @@ class Spelling:
     date_order: Literal["dmy", "mdy"] | None = None
     missing: tuple[str, ...] = ()
     predicting: bool = False
+    doubtful: str = ","  # the marks that, with no other sign, may stand for thousands or decimals
 
     def option(self, name: str, value: str) -> str:
         """How to give one of these on the command line."""
@@ -90,9 +92,10 @@ class Text(NamedTuple):
         levels, codes = Text.of(map(change, self.levels))
         return Text(levels, codes[self.codes])
 
-    def take(self, rows: Ints) -> "Text":
-        used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return Text([self.levels[level] for level in used], codes)
+    def take(self, rows: Ints | slice) -> "Text":
+        used = Text(self.levels, codes := self.codes[rows]).counts() > 0
+        levels = list(itertools.compress(self.levels, used))
+        return Text(levels, (np.cumsum(used, dtype=np.int32) - 1)[codes])
 
     def counts(self) -> Ints:
         return np.bincount(self.codes, minlength=len(self.levels))
@@ -111,7 +114,7 @@ def as_text(cells: Cells) -> Text:
     return Text([repr(v).removesuffix(".0") if v == v else "" for v in values.tolist()], codes)
 
 
-def take(cells: Cells, rows: Ints) -> Cells:
+def take(cells: Cells, rows: Ints | slice) -> Cells:
     return cells.take(rows) if isinstance(cells, Text) else cells[rows]
 
 
@@ -121,9 +124,16 @@ class Wanted:
 
     names: tuple[str, ...]  # by these the header is told from a title
     text: tuple[str, ...] = ()  # to be kept as spelt, even if they hold numbers
+    label: str | None = None  # likewise, if it has few enough values to be a set of classes
 
-    def is_text(self, name: str) -> bool:
-        return fold(name) in map(fold, self.text)
+    def is_text(self, name: str, sample: Sequence[str] | None = None) -> bool:
+        if self.label and sample is not None and fold(name) == fold(self.label):
+            return len(set(sample)) <= 100
+        return fold(name) in self._folded
+
+    @cached_property
+    def _folded(self) -> set[str]:
+        return set(map(fold, self.text))
 
 
 @dataclass(frozen=True)
@@ -143,7 +153,13 @@ class Frame:
             return name.strip()
         matches = [own for own in self.columns if fold(own) == fold(name)]
         if len(matches) != 1:
-            raise no_such_column(self.source, name, list(self.columns), role)
+            close = difflib.get_close_matches(name, self.columns, n=1)
+            guess = f" Did you mean {quoted(close[0])}?" if close else ""
+            raise InputError(
+                f"{role}: {self.source} has no column {quoted(name)}.{guess} "
+                f"Its columns are {listed(list(self.columns), 100)}."
+                + "".join(f"\nNote: {note}" for note in self.notes)
+            )
         return matches[0]
 
     def take(self, rows: Ints) -> "Frame":
@@ -169,12 +185,3 @@ class Frame:
 
 def _blank(cell: str) -> bool:
     return not cell.strip()
-
-
-def no_such_column(source: str, name: str, columns: Sequence[str], role: str) -> InputError:
-    close = difflib.get_close_matches(name, columns, n=1)
-    guess = f" Did you mean {quoted(close[0])}?" if close else ""
-    return InputError(
-        f"{role}: {source} has no column {quoted(name)}.{guess} "
-        f"Its columns are {listed(columns, 100)}."
-    )

@@ -92,8 +92,10 @@ class Table(TensorDataModule):
 
     def _frames(self) -> list[Frame]:
         roles = self.roles
-        text = (roles.target, *roles.categorical, *filter(None, [roles.group]))
-        wanted = Wanted((roles.target,), text)
+        text = (*roles.categorical, *filter(None, [roles.group]))
+        wanted = Wanted((roles.target,), text, label=roles.target)
+        if roles.task == "classification":
+            wanted = Wanted((roles.target,), (*text, roles.target))
         return self._once(
             wanted, lambda: [read_table(p, wanted, self.spelling) for p in self.paths]
         )

@@ -11,7 +11,7 @@ PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", ".", "none", "missing", "#div/0!"
 LARGEST = 1e37  # the difference of two such numbers still fits in float32
 
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_DRESS = str.maketrans("\u2212\u00a0\u202f\u2009\u2019", "-   '", "$€£¥₹")
+_DRESS = str.maketrans("\u2212\u00a0\u202f\u2009\u2019\uff0d\uff0e", "-   '-.", "$€£¥₹")
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _FORMS = {
     decimal: re.compile(

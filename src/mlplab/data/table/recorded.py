@@ -10,8 +10,9 @@ from torch import Tensor
 from mlplab.data.info import DataInfo
 from mlplab.data.table.encoding import Column, inputs
 from mlplab.data.table.examples import column_values
-from mlplab.data.table.frame import Decimal, Frame, Spelling, Text, Wanted, counted, listed, quoted
+from mlplab.data.table.frame import Decimal, Frame, Spelling, Wanted, counted, listed, quoted
 from mlplab.data.table.read import read_table
+from mlplab.data.table.values import labels, other_than_truths
 from mlplab.errors import InputError
 
 
@@ -62,11 +63,13 @@ def unknown_categories(frame: Frame, infos: list[DataInfo]) -> list[str]:
     """A note for each column with values that none of these models has an input for."""
     notes = []
     for columns in zip(*(Recorded.of(info).columns for info in infos), strict=False):
-        if isinstance(cells := column_values(frame, columns[0]), Text):
-            known = {"", *(category for column in columns for category in column.categories)}
-            if new := [level for level in cells.levels if level not in known]:
-                rows = counted(int(cells.where(set(new).__contains__).sum()), "row")
-                notes.append(
-                    f"{quoted(columns[0].name)}: {rows} with a new category, {listed(new)}"
-                )
+        name, kind = columns[0].name, columns[0].kind
+        if kind not in ("category", "boolean"):
+            continue
+        cells = labels(frame, frame.find(name, "predict"))
+        known = {"", *(category for column in columns for category in column.categories)}
+        new = [level for level in cells.levels if level not in known]
+        if new := other_than_truths(cells) if kind == "boolean" else new:
+            rows = counted(int(cells.where(set(new).__contains__).sum()), "row")
+            notes.append(f"{quoted(name)}: {rows} with a new category, {listed(new)}")
     return notes

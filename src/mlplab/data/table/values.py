@@ -16,7 +16,6 @@ Kind = Literal["number", "date", "boolean", "category"]
 _TRUTHS = dict.fromkeys(["true", "yes", "t", "y", "1"], 1.0)
 _TRUTHS |= dict.fromkeys(["false", "no", "f", "n", "0"], 0.0)
 _SAMPLE = 500  # distinct cells, by which a column's kind is judged
-_NOUNS = {"number": "a number", "date": "a date", "boolean": "yes or no"}
 
 
 def kind_of(frame: Frame, name: str) -> Kind:
@@ -30,7 +29,9 @@ def kind_of(frame: Frame, name: str) -> Kind:
 
     def mostly(parse: Callable[..., float], *ways: str) -> bool:
         strays = [n for cell, n in sample.items() if all(math.isnan(parse(cell, w)) for w in ways)]
-        return sum(strays) <= sum(sample.values()) * (0.5 if len(strays) <= 3 else 0.1)
+        few = len(strays) <= 3
+        share = sum(strays) / sum(sample.values())
+        return share <= (0.5 if few else 0.1) or (few and len(sample) > 20)
 
     if not sample:
         return "category"
@@ -38,7 +39,14 @@ def kind_of(frame: Frame, name: str) -> Kind:
         return "number"
     if mostly(parse_date, "dmy", "mdy"):
         return "date"
-    return "boolean" if set(labels(frame, name).levels) <= {"", *_TRUTHS} else "category"
+    words = {fold(cell) for cell in sample} | {"yes", "no", "true", "false", "1", "0"}
+    # Single letters may be codes: f and n must not both become false.
+    two_way = any(words <= _TRUTHS.keys() - letters for letters in ({"y", "n"}, {"t", "f"}))
+    return "boolean" if two_way and not other_than_truths(labels(frame, name)) else "category"
+
+
+def other_than_truths(cells: Text) -> list[str]:
+    return [level for level in cells.levels if level and level not in _TRUTHS]
 
 
 def labels(frame: Frame, name: str) -> Text:
@@ -57,7 +65,8 @@ def quantities(frame: Frame, name: str, kind: Kind, order: Order | None = None) 
     if kind == "date":
         values = _dates(frame, name, date_order(frame, name) or order)
     elif kind == "boolean":
-        values = _parse(frame, name, kind, lambda cell: _TRUTHS.get(fold(cell), math.nan))
+        levels, codes = labels(frame, name)  # a third answer is a new category, and so missing
+        values = np.array([_TRUTHS.get(level, math.nan) for level in levels])[codes]
     else:
         values = _numbers(frame, name, cells) if isinstance(cells, Text) else cells
         for marker in frame.spelling.missing:
@@ -74,7 +83,7 @@ def _numbers(frame: Frame, name: str, cells: Text) -> Floats:
     decimal = shown_decimal(cells.levels) or frame.spelling.decimal
     values = _parse(frame, name, "number", lambda cell: parse_number(cell, decimal or "point"))
     for level, cell in enumerate([] if decimal else cells.levels):
-        if "," in cell and not _absent(frame, cell):
+        if any(mark in cell for mark in frame.spelling.doubtful) and not _absent(frame, cell):
             comma, point = (frame.spelling.option("decimal", mark) for mark in ("comma", "point"))
             raise InputError(
                 f"{frame.cell(name, level)} is {parse_number(cell, 'comma'):g} with {comma} and "
@@ -117,5 +126,5 @@ def _stray(frame: Frame, name: str, kind: Kind, level: int, cell: str) -> InputE
     if not spelling.predicting:
         advice += " data.categorical names columns of categories, and data.drop those to leave out."
     return InputError(
-        f"{frame.cell(name, level)} is not {_NOUNS[kind]} like the rest of that column. {advice}"
+        f"{frame.cell(name, level)} is not a {kind} like the rest of that column. {advice}"
     )

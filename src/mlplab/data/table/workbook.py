@@ -16,7 +16,9 @@ def read_workbook(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             chosen = [name for name in names if fold(name) == fold(spelling.sheet or name)]
-            sheets = {name: book.get_sheet_by_name(name) for name in chosen}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen
+            }
     except (CalamineError, OSError) as error:
         raise InputError(f"{path} cannot be read as a spreadsheet: {error}") from None
     if not sheets:

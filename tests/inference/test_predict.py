@@ -1,0 +1,153 @@
+"""`mlplab predict` on tables, arrays and images."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from support import SMALL, idx_files, result, write_files
+from tables import SPECIES, as_csv, birds, read_rows, respelt, save, with_cell
+
+from mlplab.data import Table
+from mlplab.inference.predictor import load
+
+TABLE = "data=table data.path=birds.csv watch=false optimizer.lr=0.01 trainer.max_epochs=10"
+
+
+@pytest.fixture
+def predict(mlplab):
+    def run(arguments, folder="run"):
+        run.notes = mlplab(f"predict {folder} {arguments} -o out.csv").err
+        return read_rows("out.csv")
+
+    return run
+
+
+def probabilities(rows):
+    return np.array([[float(v) for k, v in row.items() if k.startswith("p_")] for row in rows])
+
+
+def test_a_table_gets_the_mean_of_the_folds_row_for_row(train, predict):
+    save(with_cell(birds(), "island", 1, "Rare"))  # so that the folds differ in their inputs
+    train(f"{TABLE} data.target=species data.folds=3")
+    Path("birds.csv").unlink()
+    new = with_cell(with_cell(birds(12, seed=1), "island", 0, "Atlantis"), "mass", 1, "?")
+    labels = new.pop("species")
+    rows = predict(save(new, "new.csv"))
+    assert list(rows[0]) == ["prediction", *(f"p_{name}" for name in sorted(SPECIES))]
+    assert [row["prediction"] for row in rows[2:]] == labels[2:]
+    assert "'island': 1 row with a new category, 'atlantis'" in predict.notes
+    folds = [probabilities(predict("new.csv", f"run/{fold}")) for fold in range(3)]
+    assert probabilities(rows) == pytest.approx(np.mean(folds, 0), abs=1e-5)
+
+    messy = respelt(new, "bill length", lambda length: str(length).replace(".", ","))
+    messy = {"extra": range(12)} | {name.upper(): messy[name] for name in reversed(messy)}
+    lines = as_csv(messy, delimiter=";").splitlines(keepends=True)
+    found = predict(
+        save("".join(["New birds\n", *lines[:3], ";;;;;\n", *lines[3:]]), "new.csv", "utf-16")
+    )
+    assert not any(found.pop(2).values())
+    assert found == rows
+
+
+def test_regression_gives_the_recorded_test_error(train, predict):
+    table = birds()
+    save(table := {"mass": table["mass"], "x": table["bill length"], "y": table["bill length"]})
+    run = train(f"{TABLE} data.target=y")
+    x, y = Table("birds.csv", "y").load().test
+    np.save("x.npy", x.numpy())
+    found = np.array([float(row["prediction"]) for row in predict("x.npy")])
+    rmse = np.sqrt(np.mean((found - y.numpy()) ** 2))
+    assert rmse == pytest.approx(result(run)["metrics"]["test/rmse"], rel=1e-3)
+
+
+def test_labels_are_as_spelt_and_never_formulas(train, predict):
+    spelt = dict(zip(SPECIES, ["=1+1", "-1", "50%;@x"], strict=True))
+    save(respelt(birds(), "species", spelt.get))
+    train(f"{TABLE} data.target=species")
+    assert [row["prediction"] for row in predict("birds.csv")[:3]] == ["'=1+1", "-1", "50%;'@x"]
+
+
+def test_new_rows_follow_the_training_files_conventions(train, predict):
+    def german(table):
+        table = respelt(table, "mass", lambda mass: f"{mass:,}".replace(",", "."))
+        table = respelt(table, "seen", "{:%d/%m/%Y}".format)
+        return as_csv(
+            respelt(table, "bill length", lambda v: str(v).replace(".", ",")), delimiter=";"
+        )
+
+    save(german(birds()))
+    train(f"{TABLE} data.target=species")
+    one = respelt(birds(1), "seen", lambda day: day.replace(month=2, day=11)) | {
+        "bill length": [34]
+    }
+    assert predict(save(german(one), "a.csv")) == predict(save(one, "b.csv"))
+
+
+def test_a_refusal_loses_nothing(train, mlplab):
+    save(table := birds())
+    train(f"{TABLE} data.target=species")
+    Path("out.csv").write_text("kept")
+    save({name: cells for name, cells in table.items() if name != "mass"}, "lacking.csv")
+    save(with_cell(table, "mass", 4, "heavy"), "stray.csv")
+    for arguments, message in {
+        "lacking.csv -o out.csv": "no column 'mass'",
+        "stray.csv -o out.csv": "row 5: 'heavy' in column 'mass' is not a number",
+        "nothing.csv -o out.csv": "no such file",
+        "out.csv -o ./out.csv": "that is the input",
+        "birds.csv -o out.xlsx": "written as CSV",
+        "birds.csv -o no/out.csv": "a folder that exists",
+    }.items():
+        assert message in mlplab(f"predict run {arguments}", status=2).err
+    assert Path("out.csv").read_text() == "kept"
+    assert len(mlplab("predict run stray.csv --missing heavy").out.splitlines()) == 91
+
+
+def test_points(train, predict, mlplab):
+    train(f"{SMALL} watch=false")
+    points = np.array([[0.5, -0.25], [0.125, 0.75], [1, 0]])
+    np.save("x.npy", points)
+    rows = predict("x.npy")
+    expected = load("run")(torch.tensor(points)).detach().numpy()
+    assert probabilities(rows) == pytest.approx(expected, abs=1e-5)
+    assert predict(save({"x": points[:, 0], "y": points[:, 1]})) == rows
+
+    for array, message in [
+        (points.T, "the model takes (rows, 2)"),
+        (points * np.nan, "row 1: a value is missing"),
+        (np.array([{}, {}]), "not a .npy array of numbers"),
+    ]:
+        np.save("x.npy", array)
+        assert message in mlplab("predict run x.npy", status=2).err
+    save("0,1\n1,0\n", "bare.csv")
+    assert "needs a header" in mlplab("predict run bare.csv", status=2).err
+
+
+def test_images_and_their_arrays_agree(train, predict, mlplab):
+    write_files("data/MNIST/raw", idx_files())
+    train("data=mnist trainer.max_epochs=1 watch=false")
+    pixels = np.random.default_rng(0).integers(0, 256, (12, 6, 6), dtype=np.uint8)
+    expected = load("run")(torch.tensor(pixels[:, None])).detach().numpy()
+    for array in (pixels, pixels / 255, pixels.reshape(12, 36).astype(int), pixels[..., None]):
+        np.save("x.npy", array)
+        assert probabilities(predict("x.npy")) == pytest.approx(expected, abs=1e-5)
+
+    write_files("=in", {"notes.txt": b"", "._0.png": b""})
+    for i, image in enumerate(pixels):
+        Image.fromarray(image).convert(["L", "RGB", "RGBA", "P"][i % 4]).save(f"=in/{i}.png")
+    rows = predict("=in")
+    assert [row["file"] for row in rows] == [f"'=in/{i}.png" for i in range(12)]
+    assert probabilities(rows) == pytest.approx(expected, abs=1e-5)
+    assert "'notes.txt'" in predict.notes
+
+    Image.fromarray(257 * (255 - pixels[0]).astype(np.uint16)).save("deep.png")
+    Image.new("RGB", (60, 40)).save("large.jpg")
+    found = probabilities(predict("deep.png large.jpg --invert"))
+    assert found[0] == pytest.approx(expected[0], abs=1e-5)
+    assert "resized 1 image to 6x6" in predict.notes
+
+    Path("cut.png").write_bytes(Path("deep.png").read_bytes()[:60])
+    assert "cut.png cannot be read as an image" in mlplab("predict run cut.png", status=2).err
+    np.save("x.npy", pixels - 0.5 - pixels.min())
+    assert "Pixels run from 0 to 255" in mlplab("predict run x.npy", status=2).err
