@@ -125,6 +125,13 @@ def test_a_stray_cell_is_named_until_it_is_called_missing(rows, row, cell):
     assert info_of(stray, missing=[cell]).hash == info_of(with_cell(table, "mass", row, "")).hash
 
 
+def test_long_files_take_a_faster_way_to_the_same_tensors(monkeypatch):
+    short = info_of(BIRDS)
+    monkeypatch.setattr("mlplab.data.table.database._MANY", 20)
+    monkeypatch.setattr("mlplab.data.table.database._CELLS_A_QUERY", 100)
+    assert info_of(BIRDS) == short
+
+
 def test_ambiguous_numbers_and_dates_need_an_option():
     whole = respelt(BIRDS, "bill length", round)
     grouped = respelt(whole, "mass", "{:,}".format)

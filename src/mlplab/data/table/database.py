@@ -16,6 +16,9 @@ import numpy as np
 from mlplab.data.table.frame import Cells, Text
 from mlplab.data.table.numbers import LARGEST
 
+_MANY = 50_000
+_CELLS_A_QUERY = 2_000_000
+
 
 class Database:
     """One file's cells, as the view `cells` with the columns c0, c1 and so on."""
@@ -28,38 +31,46 @@ class Database:
 
     def fetch(self, numbers: list[str | None]) -> list[Cells]:
         """Each column by its expression for a number, or as text. NaN there marks a stray cell."""
-        self._load(dict(enumerate(numbers)))
-        columns = [self._column(i, number) for i, number in enumerate(numbers)]
-        if strays := [i for i, cells in enumerate(columns) if cells is None]:
-            self._load(dict.fromkeys(strays))
-        return [self._text(i) if cells is None else cells for i, cells in enumerate(columns)]
+        columns = self._read(dict(enumerate(numbers)))
+        if strays := [i for i in range(len(numbers)) if i not in columns]:
+            columns |= self._read(dict.fromkeys(strays))
+        return [columns[i] for i in range(len(numbers))]
 
-    def _load(self, numbers: dict[int, str | None]) -> None:
+    def _read(self, numbers: dict[int, str | None]) -> dict[int, Cells]:
+        """Those of these columns that have no stray cell."""
         parts = [
             f"""{number or f"coalesce(c{i}::VARCHAR, '')"} AS c{i}"""
             for i, number in numbers.items()
         ]
         self.run(f"CREATE OR REPLACE TABLE loaded AS SELECT {', '.join(parts)} FROM cells")
-
-    def _column(self, i: int, number: str | None) -> Cells | None:
-        if number is None:
-            return self._text(i)
-        found = self._array(f"c{i}")
-        values = np.ma.filled(found, np.nan)
-        sound = np.count_nonzero(abs(values) < LARGEST) == np.ma.count(found)
-        return values if sound else None
+        [(rows,)] = self.run("SELECT count(*) FROM loaded").fetchall()
+        columns: dict[int, Cells] = {
+            i: self._text(i) for i, number in numbers.items() if not number and rows > _MANY
+        }
+        # A query's cost grows with the table's width, and its result is held twice for a moment.
+        rest, step = [i for i in numbers if i not in columns], 1 + _CELLS_A_QUERY // (rows + 1)
+        for start in range(0, len(rest), step):
+            batch = rest[start : start + step]
+            arrays = self._arrays(", ".join(f"c{i}" for i in batch))
+            for i, found in zip(batch, arrays, strict=True):
+                if numbers[i] is None:
+                    columns[i] = Text.of(found.tolist())
+                elif not np.ma.filled(~(abs(found) < LARGEST), False).any():
+                    columns[i] = np.ma.filled(found, np.nan)
+        return columns
 
     def _text(self, i: int) -> Text:
         [(distinct,)] = self.run(f"SELECT approx_count_distinct(c{i}) FROM loaded").fetchall()
-        if not 0 < distinct < 50_000:  # past that, making an enum takes longer than it saves
-            return Text.of(self._array(f"c{i}").tolist())
+        if distinct > _MANY:  # making an enum would take longer than it saves
+            return Text.of(self._arrays(f"c{i}")[0].tolist())
         in_order = f"SELECT c{i} FROM loaded GROUP BY c{i} ORDER BY min(rowid)"
         levels = [level for (level,) in self.run(in_order).fetchall()]
         self.run(f"CREATE TYPE levels{i} AS ENUM ({in_order})")
-        return Text(levels, self._array(f"enum_code(c{i}::levels{i})::INTEGER"))
+        return Text(levels, self._arrays(f"enum_code(c{i}::levels{i})::INTEGER")[0])
 
-    def _array(self, expression: str) -> np.ndarray:
-        return np.asanyarray(self.run(f"SELECT {expression} AS v FROM loaded").fetchnumpy()["v"])
+    def _arrays(self, expressions: str) -> list[np.ndarray]:
+        found = self.run(f"SELECT {expressions} FROM loaded").fetchnumpy()
+        return [np.asanyarray(array) for array in found.values()]
 
 
 @contextmanager
