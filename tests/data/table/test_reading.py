@@ -72,6 +72,13 @@ def test_encodings(encoding):
     assert_as_clean(save(CLEAN, "other.csv", encoding))
 
 
+def test_only_a_code_page_gets_a_note():
+    plain = CLEAN.replace("é", "e").replace("ø", "o")
+    for text, encoding in [(plain, "ascii"), (CLEAN, "utf-8"), (CLEAN, "cp1252")]:
+        info = Table(save(text, encoding=encoding), "species").info
+        assert ("Windows-1252" in summary(info)) == (encoding == "cp1252")
+
+
 def test_other_code_pages_are_named():
     path = save(
         "x,вид\n" + "".join(f"{i / 7},{'да' if i % 2 else 'нет'}\n" for i in range(20)),

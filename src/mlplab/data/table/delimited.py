@@ -31,7 +31,7 @@ from mlplab.errors import InputError
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 # A table has too few letters to tell one legacy code page from another.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _JUDGED_BYTES = 64 * 2**20
 _HEAD_LINES = 1000
 _END = "mlplab:end"
@@ -73,7 +73,7 @@ def _encoding(path: Path) -> str:
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
     if not found["encoding"]:
         raise InputError(f"{path} is not a table that mlplab reads: CSV, TSV, Parquet or xlsx")
-    return found["encoding"]
+    return found["encoding"].replace("ascii", "utf-8")  # for what may follow the part judged
 
 
 def _head(
