@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO := outputs/demo_$(shell date +%Y-%m-%d_%H-%M-%S)
 
 .PHONY: install demo test lint bench
 
@@ -11,7 +12,8 @@ install: .venv/.installed
 	touch $@
 
 demo: install
-	$(BIN)/mlplab train experiment=demo
+	$(BIN)/mlplab train experiment=demo hydra.sweep.dir=$(DEMO)
+	$(BIN)/mlplab report $(DEMO)
 
 test: install
 	$(BIN)/pytest -n auto

@@ -14,7 +14,7 @@ from mlplab import InputError, Results
 from mlplab.config.embedding import override_lines
 
 CPU = f"{SMALL} trainer=cpu watch=false"
-OWN = "model._target_=own_code.Net ~model.hidden_sizes"
+OWN = "model._target_=own_code.Net"
 
 
 def run_script(source, *arguments):

@@ -21,7 +21,7 @@ from mlplab.runs.trial import Trial
 
 XOR = [[[20, 20, -30], [20, 20, -10]], [[-60, 60, -30]]]
 TENTH = [0.15830332818949178, 0.4434191256899033, 0.1583033281894919]
-OWN = "model._target_=own_code.Net ~model.hidden_sizes"
+OWN = "model._target_=own_code.Net"
 
 
 def rows(text, first):

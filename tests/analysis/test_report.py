@@ -122,9 +122,7 @@ def test_own_code_waits_for_trust_and_regression_is_in_the_targets_units(mlplab,
     own = (
         "data._target_=own_code.Blobs +data.classes=0 +data.features=2 model._target_=own_code.Net"
     )
-    sweep = train(
-        f"-m {SMALL} {own} ~model.hidden_sizes monitor=auto optimizer.lr=0.01,0.03 workers=1"
-    )
+    sweep = train(f"-m {SMALL} {own} monitor=auto optimizer.lr=0.01,0.03 workers=1")
     assert "--trust" in mlplab("report run").out
     assert list(figures(sweep)) == ["effects", "learning_curves"]
     mlplab("report run --trust")

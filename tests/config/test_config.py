@@ -180,4 +180,12 @@ def test_a_normal_run_prints_no_banner_and_no_warning():
         assert done.out.startswith("Data ")
         assert "2-64-64-2" in done.out
         assert "\x1b" not in done.out
-        assert done.out.splitlines()[-1].startswith("See the curves: mlplab board outputs/")
+        assert done.out.splitlines()[-1].startswith("See the curves:  mlplab board outputs/")
+
+
+def test_names_that_hydra_would_refuse_need_no_quotes_of_its_own(mlplab, tmp_path):
+    rows = "".join(f"{i % 7 + i / 100},{'ab'[i % 2]}\n" for i in range(40))
+    (tmp_path / "Vögel (1).csv").write_text(f"x,Größe (cm)\n{rows}", encoding="utf-8")
+    names = "'data.path=Vögel (1).csv' 'data.target=Größe (cm)' hydra.sweep.dir=läufe"
+    mlplab(f"train -m data=table {names} trainer.max_epochs=1 seed=0,1")
+    assert record("läufe/1")["config"]["data"]["target"] == "Größe (cm)"

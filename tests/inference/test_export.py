@@ -15,7 +15,7 @@ from mlplab.runs.run import Run
 
 onnxruntime = pytest.importorskip("onnxruntime", reason="needs the onnx extra")
 POINTS = np.random.default_rng(0).normal(size=(33, 2)).astype(np.float32)
-OWN = "model._target_=own_code.Net ~model.hidden_sizes"
+OWN = "model._target_=own_code.Net"
 
 
 def answers(path, x):

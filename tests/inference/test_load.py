@@ -12,7 +12,7 @@ from mlplab.runs.trial import Trial
 from mlplab.training.datasets import Datasets
 
 BLOBS = "data=xor data._target_=own_code.Blobs trainer.max_epochs=2"
-OWN = "model._target_=own_code.Net ~model.hidden_sizes"
+OWN = "model._target_=own_code.Net"
 
 
 def held_out(folder, split="test"):

@@ -9,7 +9,9 @@ import torch
 
 from mlplab import InputError, load
 
-TABLE = "data=table data.path=birds.csv model.hidden_sizes=16 optimizer.lr=0.03 watch=false workers=1"
+TABLE = (
+    "data=table data.path=birds.csv model.hidden_sizes=16 optimizer.lr=0.03 watch=false workers=1"
+)
 
 
 @pytest.fixture

@@ -163,6 +163,8 @@ EARLY_STOPPING = "{_target_:pytorch_lightning.callbacks.EarlyStopping,monitor:va
     [
         "optimizer.momentum=0.9 model.dropout=0.2 schedule=one_cycle workers=2",
         "optimizer=adamw model.dropout=0.2 schedule=cosine engine=autograd",
+        "engine=autograd trainer.precision=64-true optimizer.momentum=0.9",
+        "trainer.precision=bf16-mixed optimizer=adamw",
         "model._target_=own_code.Net optimizer.momentum=0.9",
         f"trainer.callbacks=[{EARLY_STOPPING}]",
         "trainer.max_steps=17 trainer.accumulate_grad_batches=1",

@@ -55,7 +55,7 @@ def test_a_trials_overrides_alone_give_the_same_bits(train, engine):
         assert outcome(alone) == outcome(folder)
 
 
-@pytest.mark.parametrize("launcher", ["basic", "joblib"])
+@pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local"])
 def test_hydras_own_launchers_give_the_same_sweep(train, launcher):
     arguments = f"-m {SMALL} model.hidden_sizes=4,8"
     done = finish(

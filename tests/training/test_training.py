@@ -131,9 +131,9 @@ def test_the_meter_matches_the_definitions():
         torch.randint(3, [64, 3], generator=torch.manual_seed(0)).float(),
         torch.arange(64) % 5 // 2,
     )
-    meter = Meter(Blobs().info)
+    meter = Meter([Blobs().info])
     real = (torch.arange(64) < 50).float()
-    meter.add(outputs.view(2, 1, 32, 3).mT.contiguous(), y.view(2, 32), real.view(2, 32))
+    meter.add(outputs.view(2, 1, 32, 3).mT.contiguous(), y.view(2, 1, 32), real.view(2, 1, 32))
     outputs, y = outputs[:50], y[:50]
     right = (outputs.argmax(1) == y).double()  # with many ties, which go to the first class
     assert meter.collect("val") == [

@@ -14,10 +14,10 @@ from pytorch_lightning import Callback
 
 from mlplab.config.schema import API_MLP, SCRATCH_MLP
 from mlplab.config.validate import validate
-from mlplab.data.module import Batches
 from mlplab.models.builder import ActivationName
 from mlplab.training import stacked
 from mlplab.training.autograd import AutogradModule
+from mlplab.training.stack.network import FEW_INPUTS
 from mlplab.training.stacked import StackedModule
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
 
@@ -38,14 +38,26 @@ stateful = st.one_of(
 
 
 @st.composite
-def mixed_stacks(draw, widths, features, precision):
-    """A datamodule, and configs that the planner would put in one stack."""
+def mixed_stacks(draw, widths, features, precisions):
+    """Datamodules and configs, of trials that the planner would put in one stack."""
     classes = draw(st.sampled_from([0, 2, 3, 10]))
     batch_size = draw(st.sampled_from([3, 8, 20, 32, 50, 128]))
     rows = 2 * batch_size + draw(st.integers(1, batch_size - 1))  # so the last batch is short
-    seed = draw(st.integers(0, 9))
-    data = Blobs(rows + 5, draw(features), classes, batch_size=batch_size, seed=seed)
-    data.val_fraction = 5 / (rows + 5)
+    inputs = draw(features)
+    seeds = draw(st.sampled_from([[0], [1], [0, 1, 2] if inputs <= FEW_INPUTS else [2]]))
+    sources = {
+        seed: Blobs(
+            rows + 5,
+            inputs,
+            classes,
+            batch_size=batch_size,
+            val_fraction=5 / (rows + 5),
+            seed=seed,
+            split_seed=seed,
+        )
+        for seed in seeds
+    }
+    precision = draw(st.sampled_from(precisions))
     folded = draw(st.booleans())
     configs = []
     for _ in range(draw(st.integers(1, 4))):
@@ -72,11 +84,11 @@ def mixed_stacks(draw, widths, features, precision):
                 },
                 "loss": {"label_smoothing": draw(st.sampled_from([0.0, 0.1])) if classes else 0.0},
                 "trainer": {"max_epochs": 2, "precision": precision, "gradient_clip_val": clip},
-                "seed": seed,
+                "seed": draw(st.sampled_from(seeds)),
                 "monitor": "val/balanced_acc" if classes else "val/rmse",
             }
             configs.append(validate(values))
-    return data, configs
+    return [sources[config.seed] for config in configs], configs
 
 
 class Watch(Callback):
@@ -90,23 +102,25 @@ class Watch(Callback):
         self.epochs.append(engine.metrics)
 
 
-def fit(engine, data, device=CPU):
+def fit(configs, data, device=CPU, twin=False):
     """For each trial, its weights after each of Lightning's steps and its metrics each epoch."""
-    config, watch = engine.configs[0].trainer, Watch()
-    if isinstance(engine, StackedModule):
+    config, watch = configs[0].trainer, Watch()
+    if not twin:
         config = config.model_copy(update={"gradient_clip_val": None})
     with quiet_lightning(), torch_settings(threads=1):
         trainer = make_trainer(config, device, ".", [watch])
-        size = engine.rows_per_step(data.batch_size)
-        trainer.fit(engine, *(Batches(data, split, size, trainer) for split in ("train", "val")))
+        if twin:
+            trainer.fit(AutogradModule(configs[0].model_dump(), data[0].info.model_dump()), data[0])
+        else:
+            engine = StackedModule(configs, data, device)
+            trainer.fit(engine, *(engine.loader(split, trainer) for split in ("train", "val")))
     return list(zip(zip(*watch.steps, strict=True), zip(*watch.epochs, strict=True), strict=True))
 
 
 def check_twins(data, configs, device=CPU):
-    together = fit(StackedModule(configs, data.info, device), data, device)
-    for config, (steps, epochs) in zip(configs, together, strict=True):
-        twin = AutogradModule(config.model_dump(), data.info.model_dump())
-        [(twin_steps, twin_epochs)] = fit(twin, data, device)
+    together = fit(configs, data, device)
+    for config, source, (steps, epochs) in zip(configs, data, together, strict=True):
+        [(twin_steps, twin_epochs)] = fit([config], [source], device, twin=True)
         assert len(steps) == 6
         torch.testing.assert_close(steps, twin_steps, rtol=1e-7, atol=1e-9)
         for metrics, twin_metrics in zip(epochs, twin_epochs, strict=True):
@@ -114,7 +128,7 @@ def check_twins(data, configs, device=CPU):
 
 
 @settings(max_examples=60)
-@given(mixed_stacks(st.integers(1, 9), st.integers(1, 6), "64-true"))
+@given(mixed_stacks(st.integers(1, 9), st.sampled_from([1, 2, 5, 33, 40]), ["64-true"]))
 def test_each_trial_follows_its_autograd_twin_step_for_step(case):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stacked, "BLOCK_ROWS", 1)  # one batch a step, to see the weights after each
@@ -123,7 +137,7 @@ def test_each_trial_follows_its_autograd_twin_step_for_step(case):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @settings(max_examples=20)
-@given(mixed_stacks(st.integers(1, 9), st.integers(1, 6), "64-true"))
+@given(mixed_stacks(st.integers(1, 9), st.sampled_from([1, 2, 5, 33, 40]), ["64-true"]))
 def test_twins_on_cuda(case):
     data, configs = case
     # CUDA's dropout kernel draws its masks another way.
@@ -143,16 +157,16 @@ def bits(weights):
 @given(
     mixed_stacks(
         st.one_of(st.integers(1, 4), st.sampled_from([5, 7, 16, 33, 64, 130, 300])),
-        st.sampled_from([1, 2, 3, 17, 100, 784]),
-        None,
+        st.sampled_from([1, 2, 3, 17, 32, 33, 100, 784]),
+        [None, None, "bf16-mixed"],
     )
 )
-def test_in_float32_a_trial_has_the_same_bits_as_in_a_stack_of_one(case):
+def test_in_float32_and_bf16_a_trial_has_the_same_bits_as_in_a_stack_of_one(case):
     data, configs = case
-    together = fit(StackedModule(configs, data.info, CPU), data)
-    for config, (steps, epochs) in zip(configs, together, strict=True):
-        [(alone_steps, alone_epochs)] = fit(StackedModule([config], data.info, CPU), data)
-        assert bits(steps[-1]) == bits(alone_steps[-1]), config.model
+    together = fit(configs, data)
+    for config, source, (steps, epochs) in zip(configs, data, together, strict=True):
+        [(alone_steps, alone_epochs)] = fit([config], [source])
+        assert bits(steps[-1]) == bits(alone_steps[-1]), (config, source.features)
         assert epochs == alone_epochs
 
 
@@ -179,6 +193,28 @@ def test_the_float32_kernels_for_large_layers_match_autograd(activation, optimiz
             "trainer": {"max_epochs": 1},
         }
     )
-    [(steps, _)] = fit(StackedModule([config], data.info, CPU), data)
-    [(twin_steps, _)] = fit(AutogradModule(config.model_dump(), data.info.model_dump()), data)
+    [(steps, _)] = fit([config], [data])
+    [(twin_steps, _)] = fit([config], [data], twin=True)
     torch.testing.assert_close(steps[-1], twin_steps[-1], rtol=1e-4, atol=2e-6)
+
+
+@pytest.mark.parametrize("inputs", [5, 40])
+def test_bf16_mixed_rounds_products_on_both_engines_and_keeps_float32_weights(inputs):
+    def change(precision, twin):
+        config = validate(
+            {
+                "data": {"_target_": "own_code.Blobs", "batch_size": 64},
+                "model": {"_target_": API_MLP, "hidden_sizes": "300x128", "activation": "gelu"},
+                "optimizer": {"name": "sgd", "lr": 0.01},
+                "trainer": {"max_epochs": 2, "precision": precision},
+            }
+        )
+        data = Blobs(64, inputs, batch_size=64)
+        [((first, second), _)] = fit([config], [data], twin=twin)
+        return torch.cat([(second[name] - first[name]).flatten() for name in first])
+
+    exact = change(None, twin=True)
+    for twin in (False, True):
+        rounded = change("bf16-mixed", twin)
+        assert rounded.dtype == torch.float32
+        assert 5e-4 < (rounded - exact).norm() / exact.norm() < 3e-2

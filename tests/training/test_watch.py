@@ -57,7 +57,7 @@ def text(folder, tag):
     [
         "engine=stacked model.dropout=0.2",
         "model=scratch model.dropout=0.2 model.activation=tanh",
-        "model._target_=own_code.Net ~model.hidden_sizes",
+        "model._target_=own_code.Net",
     ],
 )
 def test_watching_changes_no_bit_and_no_random_state(train, options):

@@ -1,4 +1,4 @@
-"""`hydra/launcher=stacked`: sees every job at once, so that they can train together."""
+"""`hydra/launcher=stacked` and `stacked_ray` see every job at once, to train them together."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,13 +16,19 @@ ConfigStore.instance().store(
     node={"_target_": f"{__name__}.StackedLauncher"},
     provider="mlplab",
 )
+ConfigStore.instance().store(
+    group="hydra/launcher",
+    name="stacked_ray",
+    node={"_target_": f"{__name__}.StackedRayLauncher", "address": None},
+    provider="mlplab",
+)
 
 
 class StackedLauncher(Launcher):
     trains_together = True
 
     def __init__(self) -> None:
-        pass
+        self.ray: dict[str, str | None] | None = None
 
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
@@ -39,4 +45,10 @@ class StackedLauncher(Launcher):
         folder = Path(self.master.hydra.sweep.dir).absolute()
         composer = Composer(self.context.config_loader, self.master, folder)
         jobs = with_folds(composer.job, job_overrides, initial_job_idx)
-        return run_jobs(jobs, partial(train_jobs, sweep=folder), self.context, self.master)
+        train = partial(train_jobs, sweep=folder, ray=self.ray)
+        return run_jobs(jobs, train, self.context, self.master)
+
+
+class StackedRayLauncher(StackedLauncher):
+    def __init__(self, address: str | None) -> None:
+        self.ray = {"address": address}

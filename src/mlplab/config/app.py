@@ -14,6 +14,7 @@ from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import HydraContext, RunMode
@@ -21,13 +22,17 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from mlplab.config.callbacks import Train, run_jobs
-from mlplab.config.compose import Job, as_tree, make_job
+from mlplab.config.compose import Job, as_tree, make_job, parse
 from mlplab.config.grid import grid_axes
 from mlplab.errors import InputError
 
 # A checkout has conf/ at its top; a wheel has it inside the package.
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+_NAMES = ["hydra.run.dir", "hydra.sweep.dir", "data.root", "data.path", "data.test_path"]
+_NAMES += [
+    f"data.{key}" for key in ("target", "group", "time", "sheet", "drop", "keep", "categorical")
+]
 
 
 class App:
@@ -55,13 +60,14 @@ class App:
 
         `task` is what Hydra's own launchers call for each job.
         """
+        overrides = [_quoted_if_need_be(line) for line in overrides]
         with _as_input_errors(overrides):
             config, swept = self._compose(overrides)
             context = HydraContext(self.loader, Callbacks(config))
             if not (multirun or config.hydra.mode == RunMode.MULTIRUN):
                 if swept:
                     raise InputError(
-                        f"{swept[0]}: to try each of these values, add -m. "
+                        f"{swept[0]}: to try each of these values, add -m (in Python, use sweep). "
                         "A list of hidden sizes is written 256x128 or [256,128]."
                     )
                 config.hydra.mode = RunMode.RUN
@@ -120,6 +126,7 @@ def run_command(
         raise InputError("Use --config-dir for your own configs, and `mlplab reproduce` to rerun")
     app = App(args.config_dir, args.config_name or "config")
     hydra, name = app.hydra, app.config_name
+    args.overrides = [_quoted_if_need_be(line) for line in args.overrides]
     with _as_input_errors(args.overrides):
         if args.help:
             hydra.app_help(name, parser, args)
@@ -142,6 +149,19 @@ def current_job(config: DictConfig) -> Job:
     whole = OmegaConf.create({**OmegaConf.to_container(config), "hydra": hydra})  # type: ignore[dict-item]
     tree = as_tree(whole)
     return make_job(tree, config, Path(hydra.runtime.output_dir))
+
+
+def _quoted_if_need_be(line: str) -> str:
+    """Hydra refuses an unquoted `Größe (cm)`. Where a file or a column is meant, so be it."""
+    key, _, value = line.partition("=")
+    if key.lstrip("+") not in _NAMES:
+        return line
+    try:
+        parse(line)
+    except HydraException:
+        if not value.startswith(("[", "'", '"')):
+            return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+    return line
 
 
 @contextmanager

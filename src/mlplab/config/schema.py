@@ -215,12 +215,12 @@ class TrainerConfig(Section, extra="allow"):
     gradient_clip_val: NonNegativeFloat | None = None
 
     @property
+    def float64(self) -> bool:
+        return str(self.precision).startswith("64")
+
+    @property
     def others(self) -> dict[str, Any]:
         return {key: value for key, value in (self.model_extra or {}).items() if value is not None}
-
-
-class SearchConfig(Section):
-    name: Literal["grid"] = "grid"
 
 
 class TrialConfig(Section):
@@ -230,7 +230,6 @@ class TrialConfig(Section):
     schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
     loss: LossConfig = Field(default_factory=LossConfig)
     trainer: TrainerConfig = Field(default_factory=TrainerConfig)
-    search: SerializeAsAny[SearchConfig] = Field(default_factory=SearchConfig)
     seed: int = 0
     monitor: Literal["auto", "val/acc", "val/balanced_acc", "val/loss", "val/rmse", "val/r2"] = (
         "auto"

@@ -13,6 +13,7 @@ class DataInfo(BaseModel, frozen=True):
     hash: str  # of every split's inputs and targets, in order
     rows: dict[Split, int]
     input_shape: list[int]
+    pixels: bool  # inputs are stored as uint8, not as floats
     # The network sees (x - offset) / scale: one value in all, or one per channel or column.
     offset: list[float]
     scale: list[float]

@@ -62,6 +62,7 @@ def make_splits(
         hash=digest.hexdigest(),
         rows={split: len(y) for split, (_, y) in rows.items()},
         input_shape=list(train.x.shape[1:]),
+        pixels=pixels,
         offset=offset,
         scale=scale,
         classes=dataset.classes,

@@ -35,6 +35,8 @@ def inert(text: str) -> str:
 
     It may also start a cell after a semicolon or a tab. The csv module leaves a bare CR unquoted.
     """
+    if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+        return text
     return re.sub(r"(^|[;\t\n])(?=[\s\"]*[=+\-@])", r"\1'", text.replace("\r", "\n"))
 
 

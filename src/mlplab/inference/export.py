@@ -115,7 +115,7 @@ def _probe(model: Predictor, rows: int) -> Tensor:
     """Random inputs on the training data's scale."""
     member, generator = model.members[0], torch.Generator().manual_seed(rows)
     shape = [rows, *model.info.input_shape]
-    if member.takes_pixels:
+    if member.info.pixels:
         # Faint images too: on bright noise alone, most probabilities are 0 or 1.
         brightness = torch.linspace(255, 0, rows).view(-1, *[1] * (len(shape) - 1))
         return (torch.rand(shape, generator=generator) * brightness).to(torch.uint8)

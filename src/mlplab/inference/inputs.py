@@ -14,8 +14,8 @@ def is_table(info: DataInfo) -> bool:
     return "columns" in info.details
 
 
-def as_batch(x: Any, shape: list[int], pixels: bool | None) -> Tensor:
-    """`x` as a tensor of [rows, *shape]. `pixels` is None where the run does not say."""
+def as_batch(x: Any, shape: list[int], pixels: bool) -> Tensor:
+    """`x` as a tensor of [rows, *shape]."""
     if not isinstance(x, Tensor):
         try:
             x = torch.from_numpy(np.array(x))
@@ -27,7 +27,7 @@ def as_batch(x: Any, shape: list[int], pixels: bool | None) -> Tensor:
     x = _with_shape(x, shape)
     if pixels:
         _check_pixels(x)
-    elif pixels is not None and x.dtype == torch.uint8 and len(shape) > 1:
+    elif x.dtype == torch.uint8 and len(shape) > 1:
         raise InputError(
             "The model was trained on floats, not on uint8 pixels: scale these as its training "
             "data was scaled"

@@ -15,6 +15,7 @@ from mlplab.data.table.read import read_table
 from mlplab.data.table.recorded import Recorded, encode, read_new_rows, unknown_categories
 from mlplab.data.table.values import quantities
 from mlplab.errors import InputError
+from mlplab.inference.inputs import is_table
 from mlplab.inference.predict_arrays import as_inputs, load_array, takes_images
 from mlplab.inference.predict_images import Images
 from mlplab.inference.predictor import Member, Predictor
@@ -43,7 +44,7 @@ def predict_files(
         raise InputError("--invert is for image files")
     if len(paths) > 1:
         raise InputError(f"This model, trained on {info.name}, takes one table or .npy array")
-    if "columns" in info.details:
+    if is_table(info):
         frame = read_new_rows(_by_position(path, info) if is_array else path, info, spelling)
         return _predict_table(members, frame)
     x = as_inputs(path, load_array(path) if is_array else _numbers(path, spelling), info)

@@ -12,7 +12,7 @@ from mlplab.errors import InputError
 
 def takes_images(info: DataInfo) -> bool:
     """Whether it was trained on pixels from 0 to 255, with one channel or three."""
-    return len(info.input_shape) == 3 and info.input_shape[0] in (1, 3) and min(info.scale) > 1
+    return len(info.input_shape) == 3 and info.input_shape[0] in (1, 3) and info.pixels
 
 
 def load_array(path: Path) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from mlplab.figures.text import inert
 from mlplab.inference.predict import Predictions
 
 
@@ -25,11 +26,6 @@ def to_csv(found: Predictions, classes: list[str] | None) -> str:
 
 
 def _cell(text: str) -> str:
-    """A spreadsheet runs text that begins like a formula, unless an apostrophe comes first.
-
-    It may split at semicolons and tabs too, and then ignores quotes that began further left.
-    """
-    if not re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
-        text = re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", text)
+    text = inert(text)
     text = text.encode(errors="backslashreplace").decode()  # a file's name may be any bytes
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from mlplab.config.build import build_network
-from mlplab.config.schema import ImageData
 from mlplab.config.validate import load_stored
 from mlplab.data.preprocess import Preprocess
 from mlplab.errors import InputError
@@ -33,13 +32,6 @@ class Member(nn.Module):
         self.network = build_network(self.config, self.info)
         _load_weights(self.network, trial.checkpoint("best"))
         self.requires_grad_(False).eval()
-
-    @property
-    def takes_pixels(self) -> bool | None:
-        """None for a user's own standardized data, whose record does not tell."""
-        if isinstance(self.config.data, ImageData):
-            return True
-        return None if self.config.data.standardize else self.info.scale == [255]
 
     def forward(self, x: Tensor) -> Tensor:
         return self.interpret(self.network(self.prepare(x)))
@@ -85,7 +77,7 @@ class Predictor(nn.Module):
         return [self.classes[index] for index in outputs.argmax(1).tolist()]
 
     def _for_each_member(self, x: Any) -> Iterable[Tensor]:
-        x = as_batch(x, self.info.input_shape, self.members[0].takes_pixels)
+        x = as_batch(x, self.info.input_shape, self.info.pixels)
         return [x] * len(self.members)
 
 

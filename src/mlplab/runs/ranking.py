@@ -13,7 +13,7 @@ from mlplab.runs.metrics import Metrics, score
 from mlplab.runs.trial import Record, Result, Status, Trial
 
 # Settings that say how or where a trial ran, not what it computed. They count only if swept.
-_INCIDENTAL = {"search", "engine", "workers", "save_seconds", "watch"}
+_INCIDENTAL = {"engine", "workers", "save_seconds", "watch"}
 _INCIDENTAL |= {"data.root", "data.mirror", "trainer.accelerator"}
 REPEAT_KEYS = ("seed", "data.fold")
 # A configuration is only as good as the last of these that any of its repeats has.

@@ -59,7 +59,9 @@ def announce_start(
 def announce_end(console: Console, run: Run, leaderboard: Leaderboard) -> None:
     console.print()
     leaderboard.show(console)
-    console.print(f"\nSee the curves: mlplab board {shlex.quote(short_path(run.folder))}")
+    folder = shlex.quote(short_path(run.folder))
+    console.print(f"\nRead the report: mlplab report {folder}")
+    console.print(f"See the curves:  mlplab board {folder}")
 
 
 def _network(record: Record) -> str:

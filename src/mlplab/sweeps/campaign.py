@@ -4,15 +4,13 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import torch
 
 from mlplab.analysis.leaderboard import Leaderboard
-from mlplab.config.build import without_inherited_keys
 from mlplab.config.compose import Job, with_folds
-from mlplab.config.schema import OwnModel
 from mlplab.config.search import Halving, Sampling, Search
 from mlplab.config.space import Space
 from mlplab.config.validate import validate
@@ -24,14 +22,16 @@ from mlplab.runs.run import Manifest, Run, check_trial_name
 from mlplab.runs.trial import Trial
 from mlplab.sweeps.announce import announce_end, announce_start
 from mlplab.sweeps.halving import run_halving
-from mlplab.sweeps.pool import InProcess, Pool
+from mlplab.sweeps.pool import Executor, InProcess, Pool
 from mlplab.sweeps.prepare import prepare
 from mlplab.sweeps.progress import Display
+from mlplab.sweeps.ranks import Ranks
 from mlplab.sweeps.resources import threads_for, usable_cores
 from mlplab.sweeps.sampling import propose, tried
 from mlplab.sweeps.session import Session
 from mlplab.terminal import make_console, short_path
 from mlplab.training.datasets import Datasets
+from mlplab.training.trainer import is_distributed, make_trainer, quiet_lightning
 
 
 @dataclass
@@ -39,6 +39,8 @@ class Campaign:
     run: Run
     search: Search | None  # None for a single run
     space: Space | None = None
+    # Takes `workers`, the device and the data. By default, processes on this machine.
+    cluster: Callable[[int | None, str, Datasets], Executor] | None = None
     trials: list[Trial] = field(default_factory=list)
     datasets: Datasets = field(default_factory=Datasets)
 
@@ -56,11 +58,15 @@ class Campaign:
 
     def prepare(self, jobs: Sequence[Job]) -> list[Trial]:
         """Check the jobs and describe them. Nothing is written."""
-        jobs = [_as_its_model_takes_it(job) for job in jobs]
         if self.search is None:
             [trial] = prepare(jobs, self.datasets, self.origin[0], threads=1)
             threads = threads_for(validate(trial.record.config), trial.record)
             return [Trial(trial.folder, trial.record.model_copy(update={"threads": threads}))]
+        if any(is_distributed(job.config.trainer) for job in jobs):
+            raise InputError(
+                "trainer.strategy and trainer.devices are for a single run. "
+                "A sweep already gives each core or GPU trials of its own."
+            )
         names = [check_trial_name(os.path.relpath(job.folder, self.run.folder)) for job in jobs]
         if len({*names, *(trial.name for trial in self.trials)}) < len(jobs) + len(self.trials):
             raise InputError("hydra.sweep.subdir: it must give each trial a folder of its own")
@@ -68,7 +74,6 @@ class Campaign:
         probes = []
         if self.space:
             probes = with_folds(partial(self.space.job, self.run.folder), self.space.probes())
-            probes = [_as_its_model_takes_it(job) for job in probes]
         trials = prepare([*probes, *jobs], self.datasets, self.origin[0], threads=1)
         _check_search(self.search, trials)
         return trials[len(probes) :]
@@ -88,10 +93,10 @@ class Campaign:
     def train(self, drive: Callable[[Session], object] | None = None) -> None:
         """Train all that is left, as the search or else `drive` decides, and rank it."""
         console, single = make_console(), self.search is None
-        executor = InProcess(self.datasets) if single else Pool(self._workers(), self.datasets)
-        announce_start(console, self.run, self.trials, executor.size, self.search)
-        with closing(executor), Display(console, single) as display:
-            (drive or self._search)(Session(executor, display))
+        with closing(self._executor()) as executor:
+            announce_start(console, self.run, self.trials, executor.size, self.search)
+            with Display(console, single) as display:
+                (drive or self._search)(Session(executor, display))
         leaderboard = Leaderboard(self.trials)
         if not single:
             self.run.write_leaderboard(leaderboard.trials_csv())
@@ -111,7 +116,7 @@ class Campaign:
 
     def _search(self, session: Session) -> None:
         if isinstance(self.search, Halving):
-            run_halving(self.search, self.trials, session)
+            run_halving(self.search, self.trials, session, self.datasets)
             return
         while True:
             if self.space and isinstance(self.search, Sampling):
@@ -122,17 +127,19 @@ class Campaign:
                 return
             self.add(jobs, self.prepare(jobs))
 
-    def _workers(self) -> int:
+    def _executor(self) -> Executor:
         record = self.trials[0].record
-        default = torch.cuda.device_count() if record.device == "cuda" else usable_cores()
-        return min(record.config["workers"] or default, len(self.trials))
-
-
-def _as_its_model_takes_it(job: Job) -> Job:
-    if not isinstance(job.config.model, OwnModel):
-        return job
-    model = without_inherited_keys(job.config.model, job.overrides)
-    return replace(job, config=job.config.model_copy(update={"model": model}))
+        config = validate(record.config)
+        if self.cluster:
+            return self.cluster(config.workers, record.device, self.datasets)
+        if self.search is not None:
+            default = torch.cuda.device_count() if record.device == "cuda" else usable_cores()
+            return Pool(min(config.workers or default, len(self.trials)), self.datasets)
+        if not is_distributed(config.trainer):
+            return InProcess(self.datasets)
+        with quiet_lightning():
+            trainer = make_trainer(config.trainer, torch.device(record.device), self.run.folder)
+        return Ranks(trainer.world_size, self.datasets)
 
 
 def _check_search(search: Search, trials: Sequence[Trial]) -> None:

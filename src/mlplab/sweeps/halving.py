@@ -8,6 +8,7 @@ from mlplab.runs.metrics import Metrics, diverged, score
 from mlplab.runs.ranking import Configuration, contests
 from mlplab.runs.trial import Trial
 from mlplab.sweeps.session import Session
+from mlplab.training.datasets import Datasets
 from mlplab.training.learner import Learner
 
 _FINALISTS = 2  # one stack trains two as fast as one where there are two cores
@@ -18,7 +19,9 @@ def cut_epochs(search: Halving, epochs: int) -> list[int]:
     return [first * 2**cut for cut in range(epochs.bit_length()) if first * 2**cut < epochs]
 
 
-def run_halving(search: Halving, trials: Sequence[Trial], session: Session) -> None:
+def run_halving(
+    search: Halving, trials: Sequence[Trial], session: Session, datasets: Datasets
+) -> None:
     cuts = cut_epochs(search, max(t.record.config["trainer"]["max_epochs"] for t in trials))
     alive = list(trials)
     for epoch in cuts:
@@ -27,7 +30,7 @@ def run_halving(search: Halving, trials: Sequence[Trial], session: Session) -> N
         kept = {trial.name for trial in survivors(search, alive, epoch)}
         for trial in alive:
             if trial.name not in kept and trial.result().status == "interrupted":
-                Learner(trial).conclude("pruned")
+                Learner(trial, datasets).conclude("pruned")
                 session.display.end(trial.name)
         alive = [trial for trial in alive if trial.name in kept]
     session.display.stage = f"{len(alive)} trials to the end"

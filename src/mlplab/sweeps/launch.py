@@ -1,6 +1,7 @@
 """From jobs, or from a stored run, to a folder of results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,6 +15,7 @@ from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.signals import interruptible
 from mlplab.sweeps.campaign import Campaign
+from mlplab.sweeps.cluster import RayCluster, check_ray
 from mlplab.sweeps.pool import InProcess
 from mlplab.sweeps.prepare import check_memory
 from mlplab.sweeps.progress import Display
@@ -31,14 +33,19 @@ def start(
     sweep: Path | None = None,
     space: Space | None = None,
     elsewhere: Callable[[], object] | None = None,
+    ray: Mapping[str, str | None] | None = None,
 ) -> Values:
     """Train a single run, or a sweep in the folder `sweep`.
 
     With a `space`, the search draws its own jobs from that, and `jobs` only give its settings.
     `elsewhere` trains the prepared trials in place of mlplab's own workers.
+    `ray` holds the settings of the Ray launcher, if that is the one in use.
     """
     campaign = Campaign(Run(sweep or jobs[0].folder), jobs[0].search if sweep else None, space)
     campaign.run.check_unused()
+    if ray is not None:
+        check_ray(ray["address"])
+        campaign.cluster = partial(RayCluster, ray["address"])
     with interruptible():
         jobs = campaign.next_jobs() or jobs
         trials = campaign.prepare(jobs)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from mlplab.config.schema import TrialConfig
 from mlplab.runs.trial import Trial
-from mlplab.training.stack.network import architecture
+from mlplab.training.fit import batches_of
+from mlplab.training.stack.network import FEW_INPUTS, architecture
 from mlplab.training.stack.optimizer import folds
 
 # Past this a stack is no faster, and saving it after Ctrl-C would take more than a moment.
@@ -49,11 +50,13 @@ def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list
 
 def _what_a_stack_shares(item: Item) -> Hashable:
     config, record = item.config, item.trial.record
-    if record.engine == "autograd":
+    # MKL's float64 products round differently in a wider stack, so those trials train alone.
+    if record.engine == "autograd" or config.trainer.float64:
         return item.trial.folder
+    info = record.data
+    sizes = config.data.batch_size, *info.rows.values(), *info.input_shape, info.out_features
     return (
-        config.data.model_dump_json(),
-        config.seed,
+        (*sizes, info.classes is None) if info.in_features <= FEW_INPUTS else batches_of(config),
         folds(config),
         str(config.trainer.precision),
         config.save_seconds,
@@ -65,7 +68,9 @@ def _place_in_stack(item: Item) -> tuple[object, ...]:
     if item.trial.record.engine == "autograd":
         return ()
     model = item.config.mlp
-    return -item.trial.record.parameters, architecture(model), model.activation, model.dropout
+    # Largest first, and then so that neighbours share as many operations as they can.
+    size, seed = item.trial.record.parameters, item.config.seed
+    return -size, architecture(model), model.activation, model.dropout, seed
 
 
 def _within_limits(stack: list[Item], memory: float) -> Iterator[list[Item]]:

@@ -5,14 +5,16 @@ import multiprocessing
 import signal
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Protocol, cast
+from typing import cast
 
 import torch
 
 from mlplab.signals import STOP_SIGNALS
+from mlplab.sweeps.resources import free_memory
 from mlplab.sweeps.worker import Outcome, Task, attempt, serve
 from mlplab.training.datasets import Datasets
 from mlplab.training.fit import Report
@@ -20,20 +22,25 @@ from mlplab.training.fit import Report
 GRACE_SECONDS = 5  # for workers to save their trials after an interrupt
 
 
-class Executor(Protocol):
-    size: int
+class Executor(ABC):
+    size = 1  # how many tasks it runs at once
 
+    @abstractmethod
     def submit(self, task: Task) -> None: ...
 
+    @abstractmethod
     def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
         """Pass on progress for a moment, and return the tasks that have ended."""
 
+    @abstractmethod
     def close(self) -> None: ...
 
+    def memory(self, device: str) -> float:
+        """Bytes free for all of its tasks together."""
+        return free_memory(device)
 
-class InProcess:
-    size = 1
 
+class InProcess(Executor):
     def __init__(self, datasets: Datasets) -> None:
         self.datasets = datasets
 
@@ -47,7 +54,7 @@ class InProcess:
         pass
 
 
-class Pool:
+class Pool(Executor):
     """Not a ProcessPoolExecutor, in which one killed worker fails every task."""
 
     def __init__(self, size: int, datasets: Datasets) -> None:
@@ -95,6 +102,7 @@ class Pool:
                 process.kill()
                 process.join()
                 connection.close()
+            self._workers.clear()
 
     def _start(self) -> Connection:
         slot = min(set(range(self.size)) - {slot for slot, _ in self._workers.values()})

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import torch
 
-from mlplab.config.build import build_network
+from mlplab.config.build import build_network, without_inherited_keys
 from mlplab.config.compose import Job
-from mlplab.config.schema import MLPConfig, TrainerConfig, TrialConfig
+from mlplab.config.schema import MLPConfig, OwnModel, TrainerConfig, TrialConfig
 from mlplab.config.settings import varying_settings
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
@@ -20,6 +20,8 @@ from mlplab.sweeps.resources import free_memory, memory_needed
 from mlplab.training.choice import choose_device, choose_engine
 from mlplab.training.datasets import Datasets
 from mlplab.training.trainer import make_trainer, quiet_lightning
+
+_STRATEGIES = ["auto", "ddp", "ddp_find_unused_parameters_true"]
 
 
 def prepare(
@@ -36,7 +38,7 @@ def prepare(
             checked.add(key)
         if (key := job.config.data.model_dump_json()) not in infos:
             infos[key] = datasets.load(job.config).info
-        config = _resolve(job.config, infos[key])
+        config = _resolve(job, infos[key])
         record = Record(
             overrides=job.overrides,
             config=config.model_dump(mode="json"),
@@ -63,8 +65,9 @@ def check_memory(config: TrialConfig, record: Record, free: int) -> None:
         )
 
 
-def _resolve(config: TrialConfig, info: DataInfo) -> TrialConfig:
+def _resolve(job: Job, info: DataInfo) -> TrialConfig:
     """Replace each `auto` that the data or the model settles, and check what depends on data."""
+    config = job.config
     monitor = info.monitor if config.monitor == "auto" else config.monitor
     kinds = ["rmse", "r2", "loss"] if info.classes is None else ["acc", "balanced_acc", "loss"]
     if monitor not in (valid := [f"val/{kind}" for kind in kinds]):
@@ -77,6 +80,8 @@ def _resolve(config: TrialConfig, info: DataInfo) -> TrialConfig:
     if isinstance(model, MLPConfig):
         init, bias_init = resolve_init(model.activation, model.init, model.bias_init)
         model = model.model_copy(update={"init": init, "bias_init": bias_init})
+    elif isinstance(model, OwnModel):
+        model = without_inherited_keys(model, job.overrides)
     # Every fold gets the same recipe, or they would not count as one configuration.
     rows = info.details.get("non_test_rows", info.rows["train"] + info.rows["val"])
     batch_size = config.data.batch_size or _batch_size(rows)
@@ -116,12 +121,10 @@ def _check_trainer(config: TrainerConfig, device: str) -> None:
         return
     settings = config.others | ({"precision": config.precision} if config.precision else {})
     spelt = " ".join(f"trainer.{key}={value}" for key, value in settings.items())
+    if config.others.get("strategy", "auto") not in _STRATEGIES:
+        raise InputError(f"{spelt}: for a strategy, choose from {', '.join(_STRATEGIES)}")
     try:
         with quiet_lightning():
-            trainer = make_trainer(config, torch.device(device), Path())
+            make_trainer(config, torch.device(device), Path())
     except Exception as error:
         raise InputError(f"{spelt}: {error}") from None
-    if trainer.world_size > 1:
-        raise InputError(
-            f"{spelt}: a trial trains in one process; use -m and workers to spread out"
-        )

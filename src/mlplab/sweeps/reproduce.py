@@ -43,7 +43,7 @@ def reproduce(
         pruned = result.status == "pruned"
         session.train([trial], until=len(result.history) if pruned else None)
         if pruned and trial.result().status == "interrupted":
-            Learner(trial).conclude("pruned")
+            Learner(trial, campaign.datasets).conclude("pruned")
 
     with interruptible():
         provenance, diff = campaign.origin

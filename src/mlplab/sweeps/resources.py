@@ -9,8 +9,9 @@ import torch
 
 from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.runs.trial import Record
-from mlplab.training.stack.network import padded
+from mlplab.training.stack.network import FEW_INPUTS, padded
 from mlplab.training.stacked import BLOCK_ROWS
+from mlplab.training.trainer import is_distributed
 
 
 def usable_cores() -> int:
@@ -25,6 +26,8 @@ def usable_cores() -> int:
 
 def threads_for(config: TrialConfig, record: Record) -> int:
     """For a single run. A step of under 0.1 ms of arithmetic only loses by being shared out."""
+    if is_distributed(config.trainer):
+        return 1  # in each of its processes
     small = isinstance(config.model, MLPConfig) and record.parameters * config.data.batch_size < 4e6
     return config.workers or (1 if small else usable_cores())
 
@@ -49,8 +52,10 @@ def memory_needed(config: TrialConfig, record: Record) -> int:
     numbers = record.parameters * (7 + 4 * averages)
     rows = padded(min(config.data.batch_size, record.data.rows["train"]))
     hidden = sum(config.model.hidden_sizes) if isinstance(config.model, MLPConfig) else 0
-    numbers += 7 * rows * hidden + 5 * max(rows, BLOCK_ROWS) * record.data.out_features
-    return numbers * (8 if str(config.trainer.precision).startswith("64") else 4)
+    numbers += 7 * rows * hidden + max(rows, BLOCK_ROWS) * (
+        5 * record.data.out_features + 2 * FEW_INPUTS
+    )
+    return numbers * (8 if config.trainer.float64 else 4)
 
 
 def epoch_cost(config: TrialConfig, record: Record) -> float:

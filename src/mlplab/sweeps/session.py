@@ -8,7 +8,7 @@ from mlplab.runs.trial import Trial
 from mlplab.sweeps.plan import Item, halves, plan_stacks
 from mlplab.sweeps.pool import Executor
 from mlplab.sweeps.progress import Display
-from mlplab.sweeps.resources import epoch_cost, free_memory, memory_needed
+from mlplab.sweeps.resources import epoch_cost, memory_needed
 from mlplab.sweeps.worker import Outcome, Task
 
 _DEATHS_ALLOWED = 2  # of a lone trial's worker: something else may have killed it
@@ -24,7 +24,7 @@ class Session:
         items = [item for trial in trials if (item := self._work_left(trial, until))]
         if not items:
             return
-        memory = 0.8 * min(map(free_memory, {item.trial.record.device for item in items}))
+        memory = 0.8 * min(map(self.executor.memory, {item.trial.record.device for item in items}))
         queue = deque(plan_stacks(items, self.executor.size, memory / self.executor.size))
         running: dict[str, list[Item]] = {}
         while queue or running:

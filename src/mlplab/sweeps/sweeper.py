@@ -24,14 +24,14 @@ def sweep(lines: list[str], launcher: Launcher, loader: ConfigLoader, master: Di
     if search != "grid" and not stacked:
         raise InputError(
             f"search={search}: hydra/launcher={master.hydra.runtime.choices['hydra/launcher']} "
-            "can only run a grid; a search needs hydra/launcher=stacked"
+            "can only run a grid; a search needs hydra/launcher=stacked or stacked_ray"
         )
     if search in ("random", "tpe"):
         if master.hydra.callbacks or master.hydra.job.env_set:
             raise InputError(f"search={search} takes no hydra.callbacks and no hydra.job.env_set")
         space = Space.from_overrides(overrides, composer)
         probes = with_folds(partial(space.job, folder), space.probes())
-        return train_jobs(probes, sweep=folder, space=space)
+        return train_jobs(probes, sweep=folder, space=space, ray=getattr(launcher, "ray", None))
     grid = expand_grid(grid_axes(overrides))
     if stacked:
         return launcher.launch(grid, initial_job_idx=0)

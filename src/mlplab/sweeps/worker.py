@@ -4,6 +4,7 @@ import errno
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import traceback
 from multiprocessing.connection import Connection
@@ -13,6 +14,7 @@ from typing import NamedTuple
 import torch
 
 from mlplab.errors import Interrupted
+from mlplab.runs.parcel import copies, pack
 from mlplab.runs.trial import Trial
 from mlplab.training.datasets import Datasets
 from mlplab.training.fit import Report, train_together
@@ -20,9 +22,24 @@ from mlplab.training.fit import Report, train_together
 _OUT_OF_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
+class Rank(NamedTuple):
+    """One of the processes that train a trial together under DDP."""
+
+    number: int
+    processes: int
+    port: int
+
+    def join(self) -> None:
+        os.environ["LOCAL_RANK"], os.environ["WORLD_SIZE"] = str(self.number), str(self.processes)
+        os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"] = "127.0.0.1", str(self.port)
+        if sys.platform == "linux":
+            os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+
+
 class Task(NamedTuple):
     trials: list[Trial]
     until: int | None
+    rank: Rank | None = None
 
 
 class Outcome(NamedTuple):
@@ -36,7 +53,13 @@ class Outcome(NamedTuple):
 
 def attempt(task: Task, datasets: Datasets, report: Report, gpu: int | None = None) -> Outcome:
     try:
-        train_together(task.trials, datasets, report, task.until, gpu)
+        if task.rank:
+            task.rank.join()
+        if task.rank and task.rank.number:
+            with copies(task.trials, list(map(pack, task.trials)), sweep=True) as trials:
+                train_together(trials, datasets, lambda updates: None, task.until, gpu)
+        else:
+            train_together(task.trials, datasets, report, task.until, gpu)
     except Exception as error:
         if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
             return Outcome(out_of_space=error)

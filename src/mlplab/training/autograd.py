@@ -31,25 +31,30 @@ class AutogradModule(Engine):
     ) -> None:
         # With a network in hand, nothing in the config is imported.
         self.config = load_stored(config, trust=network is not None, only="model")
-        super().__init__([self.config], DataInfo.model_validate(data))
+        super().__init__([self.config], [DataInfo.model_validate(data)])
         self.save_hyperparameters(ignore="network", logger=False)
         self.network = build_network(self.config, self.info) if network is None else network
+        if self.config.trainer.float64:
+            self.double()  # now, or loading stored weights would round them
         self._resumed: dict[str, Any] = {}
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(x)
 
     def training_step(self, batch: Batch) -> Tensor:
-        x, y = batch
+        x, y = self._share(batch)
         outputs = self(x)
         self._measure(outputs.detach(), y, self.meters["train"])
         if self.info.classes is None:
-            return functional.mse_loss(outputs.view_as(y), y)
-        smoothing = self.config.loss.label_smoothing
-        return functional.cross_entropy(outputs, y, label_smoothing=smoothing)
+            total = functional.mse_loss(outputs.view_as(y), y, reduction="sum")
+        else:
+            smoothing = self.config.loss.label_smoothing
+            total = functional.cross_entropy(outputs, y, reduction="sum", label_smoothing=smoothing)
+        # DDP averages over processes, which makes this the mean over the whole batch.
+        return total * (self.trainer.world_size / len(batch[1]))
 
     def evaluate(self, batch: Batch, meter: Meter) -> None:
-        x, y = batch
+        x, y = self._share(batch)
         self._measure(self(x), y, meter)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
@@ -76,12 +81,13 @@ class AutogradModule(Engine):
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
         # Dropout, and whatever else the network draws, uses the global generator.
-        torch.manual_seed(stream_seed(self.config.seed, "dropout", self.current_epoch))
+        purpose = f"dropout {self.global_rank}" if self.global_rank else "dropout"
+        torch.manual_seed(stream_seed(self.config.seed, purpose, self.current_epoch))
 
     def collect(self, split: Split) -> None:
         super().collect(split)
         known = {name: float("nan") if v is None else v for name, v in self.metrics[0].items()}
-        self.log_dict(known, logger=False)  # for callbacks such as EarlyStopping
+        self.log_dict(known, logger=False, sync_dist=True)  # for callbacks such as EarlyStopping
 
     def snapshot(self, trial: int) -> Snapshot:
         training = {name: part.state_dict() for name, part in self._stateful().items()}
@@ -115,8 +121,13 @@ class AutogradModule(Engine):
             **{callback.state_key: callback for callback in callbacks},
         }
 
+    def _share(self, batch: Batch) -> Batch:
+        """This process's part of the batch: under DDP too, `batch_size` is the whole of it."""
+        x, y = (part.tensor_split(self.trainer.world_size)[self.global_rank] for part in batch)
+        return x, y
+
     def _measure(self, outputs: Tensor, y: Tensor, meter: Meter) -> None:
         outputs = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
         with torch.autocast(self.device.type, enabled=False):
-            by_class = outputs.reshape(len(y), -1).T.contiguous()
-            meter.add(by_class[None, None], y[None], outputs.new_ones(1, len(y)))
+            by_class = outputs.reshape(len(y), self.info.out_features).T.contiguous()
+            meter.add(by_class[None, None], y[None, None], outputs.new_ones(1, 1, len(y)))

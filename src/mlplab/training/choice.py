@@ -7,6 +7,7 @@ from mlplab.errors import InputError
 from mlplab.runs.trial import Engine
 
 STACK_DTYPES = {"None": "float32", "32": "float32", "32-true": "float32"}
+STACK_DTYPES |= {"bf16-mixed": "float32"}  # of the weights; products round their operands
 STACK_DTYPES |= {"64": "float64", "64-true": "float64"}
 _TRUE_OF_THE_STACK = {"devices": 1, "deterministic": True, "gradient_clip_algorithm": "norm"}
 

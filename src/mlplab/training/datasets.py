@@ -14,6 +14,10 @@ from mlplab.errors import InputError
 from mlplab.runs.trial import Record
 
 
+def splits_key(config: TrialConfig) -> str:
+    return config.data.model_dump_json(exclude={"batch_size", "shift", "flip"})
+
+
 @dataclass
 class Datasets:
     _loaded: dict[str, Splits] = field(default_factory=dict)
@@ -28,8 +32,7 @@ class Datasets:
             )
         if isinstance(config.data, TableData):
             vars(data)["parsed"] = self._parsed  # every fold and split comes from one reading
-        key = config.data.model_dump_json(exclude={"batch_size", "shift", "flip"})
-        if key not in self._loaded:
+        if (key := splits_key(config)) not in self._loaded:
             self._loaded[key] = data.splits
             while len(self._loaded) > 1 and self._bytes() > psutil.virtual_memory().available / 4:
                 del self._loaded[next(iter(self._loaded))]

@@ -24,12 +24,12 @@ class Snapshot(NamedTuple):
 
 
 class Engine(LightningModule, ABC):
-    def __init__(self, configs: Sequence[TrialConfig], info: DataInfo) -> None:
+    def __init__(self, configs: Sequence[TrialConfig], infos: Sequence[DataInfo]) -> None:
         super().__init__()
-        self.configs, self.info = configs, info
-        self.meters = {split: Meter(info) for split in info.rows}
+        self.configs, self.info = configs, infos[0]  # all have the same sizes
+        self.meters = {split: Meter(infos) for split in self.info.rows}
         # With no validation rows, the test split is watched each epoch. It still chooses nothing.
-        self.watched: Split = "val" if info.rows["val"] else "test"
+        self.watched: Split = "val" if self.info.rows["val"] else "test"
         self.metrics: list[Metrics] = [{} for _ in configs]  # the current epoch's
 
     @abstractmethod
@@ -40,10 +40,6 @@ class Engine(LightningModule, ABC):
 
     @abstractmethod
     def evaluate(self, batch: Batch, meter: Meter) -> None: ...
-
-    def rows_per_step(self, batch_size: int) -> int:
-        """How many rows to hand to each of Lightning's steps."""
-        return batch_size
 
     def validation_step(self, batch: Batch) -> None:
         self.evaluate(batch, self.meters[self.watched])
@@ -64,7 +60,13 @@ class Engine(LightningModule, ABC):
         self.collect("train")
 
     def collect(self, split: Split) -> None:
-        for trial, new in enumerate(self.meters[split].collect(split)):
+        meter = self.meters[split]
+        if self.trainer.world_size > 1:
+            reduce = self.trainer.strategy.reduce
+            meter.sums = {
+                name: reduce(total, reduce_op="sum") for name, total in meter.sums.items()
+            }
+        for trial, new in enumerate(meter.collect(split)):
             if self.configs[trial].monitor != "val/balanced_acc":
                 new.pop(f"{split}/balanced_acc", None)
             old = self.metrics[trial]

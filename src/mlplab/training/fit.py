@@ -11,9 +11,9 @@ import torch
 from pytorch_lightning import Trainer
 
 from mlplab.config.build import build_network
+from mlplab.config.schema import TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import Batches, TensorDataModule
-from mlplab.errors import Interrupted
 from mlplab.runs.metrics import Metrics
 from mlplab.runs.trial import Status, Trial
 from mlplab.training.autograd import AutogradModule
@@ -21,7 +21,7 @@ from mlplab.training.callbacks import CurvesLogger, Recorder
 from mlplab.training.datasets import Datasets
 from mlplab.training.engine import Engine, Snapshot
 from mlplab.training.learner import Learner
-from mlplab.training.stacked import StackedModule
+from mlplab.training.stacked import Blocks, StackedModule
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
 
 
@@ -47,18 +47,29 @@ def train_together(
     device = torch.device(f"cuda:{gpu or 0}" if record.device == "cuda" else record.device)
     with torch_settings(record.threads), quiet_lightning():
         learners = [Learner(trial, datasets) for trial in trials]
-        data = datasets.load_recorded(learners[0].config, record)
         try:
-            _Training(data, device, report).run(learners, until)
-        except Interrupted:
+            _Training(learners, datasets, device, report).run(learners, until)
+        finally:  # paused, interrupted or failed: whoever goes on starts from the last whole epoch
             for learner in learners:
                 learner.save()
-            raise
+
+
+def batches_of(config: TrialConfig) -> tuple[str, int]:
+    """Equal for trials that read the same batches."""
+    return config.data.model_dump_json(), config.seed
 
 
 class _Training:
-    def __init__(self, data: TensorDataModule, device: torch.device, report: Report) -> None:
-        self.data, self.device, self.report = data, device, report
+    def __init__(
+        self, learners: list[Learner], datasets: Datasets, device: torch.device, report: Report
+    ) -> None:
+        self.device, self.report = device, report
+        self.data: dict[Learner, TensorDataModule] = {}
+        shared = {}
+        for learner in learners:
+            if (key := batches_of(learner.config)) not in shared:
+                shared[key] = datasets.load_recorded(learner.config, learner.trial.record)
+            self.data[learner] = shared[key]
 
     def run(self, learners: list[Learner], until: int | None) -> None:
         until = until or max(learner.config.trainer.max_epochs for learner in learners)
@@ -71,8 +82,6 @@ class _Training:
                 break
             behind = [learner for learner in learners if learner.epoch == epochs[0]]
             self._fit(behind, until=[*epochs, until][1])
-        for learner in learners:
-            learner.save()
 
     def _fit(self, learners: list[Learner], until: int) -> None:
         engine = self._engine(learners)
@@ -94,7 +103,7 @@ class _Training:
         # are the last weights, which have been tested already.
         tested = [t for t in learners if t.outcome == "finished" and t.state.best_epoch]
         results = {}
-        if tested and self.data.info.rows["val"]:
+        if tested and tested[0].trial.record.monitor:
             engine = self._engine(tested)
             for trial, learner in enumerate(tested):
                 engine.restore(trial, Snapshot(learner.state.best_weights, {}))
@@ -106,9 +115,10 @@ class _Training:
         self._tell(learners, concluded=True)
 
     def _engine(self, learners: list[Learner]) -> Engine:
-        record, info = learners[0].trial.record, self.data.info
+        record, data = learners[0].trial.record, [self.data[learner] for learner in learners]
         if record.engine == "stacked":
-            return StackedModule([learner.config for learner in learners], info, self.device)
+            return StackedModule([learner.config for learner in learners], data, self.device)
+        info = data[0].info
         [learner] = learners
         return AutogradModule(record.config, info.model_dump(), build_network(learner.config, info))
 
@@ -123,8 +133,11 @@ class _Training:
             logger = CurvesLogger(longest.curves)
         return make_trainer(config, self.device, longest.trial.folder, callbacks, logger)
 
-    def _batches(self, engine: Engine, split: Split, trainer: Trainer) -> Batches:
-        return Batches(self.data, split, engine.rows_per_step(self.data.batch_size), trainer)
+    def _batches(self, engine: Engine, split: Split, trainer: Trainer) -> Blocks | Batches:
+        if isinstance(engine, StackedModule):
+            return engine.loader(split, trainer)
+        [data] = self.data.values()
+        return Batches(data, split, data.batch_size, trainer)
 
     def _tell(self, learners: list[Learner], concluded: bool) -> None:
         self.report(

@@ -1,49 +1,77 @@
-"""The fast engine: one LightningModule for many built-in MLPs that read the same batches.
+"""The fast engine: one LightningModule for many built-in MLPs.
 
-Axes: S steps, T trials, C outputs, W rows of a step (padded).
+Axes: S steps, T trials, C outputs, W rows of a step (padded), and L, which is T if the trials
+read different batches and 1 if they read the same.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
 import torch
+from pytorch_lightning import Trainer
 from torch import Tensor
 from torch.nn.functional import pad
 
 from mlplab.config.schema import MLPConfig, TrialConfig
-from mlplab.data.info import DataInfo
+from mlplab.data.info import Split
+from mlplab.data.module import Batches, TensorDataModule
 from mlplab.models.builder import layer_shapes
 from mlplab.models.weights import Weights, initial_weights
-from mlplab.seeds import stream_seed
 from mlplab.training.choice import STACK_DTYPES
 from mlplab.training.engine import Batch, Engine, Snapshot
 from mlplab.training.meter import Meter
 from mlplab.training.schedule import rate_factor
-from mlplab.training.stack.network import Stack, padded
+from mlplab.training.stack.network import Stack, input_buffer, padded
 from mlplab.training.stack.optimizer import StackOptimizer, folds
 
 # One of Lightning's steps costs as much as a small batch does, so it is given several batches.
 BLOCK_ROWS = 1024
 
 
-class StackedModule(Engine):
+class Blocks:
+    """The same number of rows for each trial: x is [L, rows, inputs], and y is [L, rows]."""
+
     def __init__(
-        self, configs: Sequence[TrialConfig], info: DataInfo, device: torch.device
+        self, data: Sequence[TensorDataModule], split: Split, size: int, trainer: Trainer
     ) -> None:
-        super().__init__(configs, info)
+        distinct = list(dict.fromkeys(data))
+        self.sources = [Batches(source, split, size, trainer) for source in distinct]
+        self.of_trial = torch.tensor([distinct.index(source) for source in data])
+        self.of_trial = self.of_trial.to(trainer.strategy.root_device)
+
+    def __len__(self) -> int:
+        return len(self.sources[0])
+
+    def __iter__(self) -> Iterator[Batch]:
+        for batches in zip(*self.sources, strict=True):
+            if len(batches) == 1:
+                x, y = (tensor[None] for tensor in batches[0])
+            else:
+                x, y = (torch.stack(parts)[self.of_trial] for parts in zip(*batches, strict=True))
+            yield x.flatten(2), y
+
+
+class StackedModule(Engine):
+    """Trials that read the same batches are given the same object in `data`."""
+
+    def __init__(
+        self, configs: Sequence[TrialConfig], data: Sequence[TensorDataModule], device: torch.device
+    ) -> None:
+        super().__init__(configs, [source.info for source in data])
         self.automatic_optimization = False
-        first = configs[0]
-        self.batch_size = min(first.data.batch_size, info.rows["train"])
+        self.data, info, precision = data, self.info, str(configs[0].trainer.precision)
+        self.batch_size = min(configs[0].data.batch_size, info.rows["train"])
         self.steps_per_epoch = -(-info.rows["train"] // self.batch_size)
+        rows = padded(self.batch_size)
+        like = torch.empty(0, dtype=getattr(torch, STACK_DTYPES[precision]), device=device)
         self.stack = Stack(
             [config.mlp for config in configs],
-            info.in_features,
+            [config.seed for config in configs],
+            input_buffer(like, len(configs), rows, info.in_features),
             info.out_features,
-            self.batch_size,
             folded=all(map(folds, configs)),
-            dtype=getattr(torch, STACK_DTYPES[str(first.trainer.precision)]),
-            device=device,
+            bf16=precision == "bf16-mixed",
         )
         self.optimizer = StackOptimizer(configs, self.stack.parameters)
         plans = [(c.schedule, c.trainer.max_epochs * self.steps_per_epoch) for c in configs]
@@ -55,16 +83,17 @@ class StackedModule(Engine):
         self.smoothing = self.stack.x.new_tensor(smoothing).view(-1, 1, 1)
 
         @cache
-        def initial(model: MLPConfig) -> Weights:
+        def initial(model: MLPConfig, seed: int) -> Weights:
             shapes = layer_shapes(info.in_features, model.hidden_sizes, info.out_features)
             options = model.model_dump(include={"activation", "init", "bias_init", "norm"})
-            return initial_weights(shapes, **options, seed=first.seed)
+            return initial_weights(shapes, **options, seed=seed)
 
         for trial, config in enumerate(configs):
-            self.restore(trial, Snapshot(initial(config.mlp), {}))
+            self.restore(trial, Snapshot(initial(config.mlp, config.seed), {}))
 
-    def rows_per_step(self, batch_size: int) -> int:
-        return self.batch_size * max(1, BLOCK_ROWS // padded(self.batch_size))
+    def loader(self, split: Split, trainer: Trainer) -> Blocks:
+        size = self.batch_size if split == "train" else padded(self.batch_size)
+        return Blocks(self.data, split, size * max(1, BLOCK_ROWS // padded(size)), trainer)
 
     def configure_optimizers(self) -> None:
         return None
@@ -72,31 +101,29 @@ class StackedModule(Engine):
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
         self.step = self.current_epoch * self.steps_per_epoch
-        self.stack.seed_dropout(stream_seed(self.configs[0].seed, "dropout", self.current_epoch))
+        self.stack.seed_dropout(self.current_epoch)
 
     def training_step(self, block: Batch) -> None:
-        stack = self.stack
+        stack, regression = self.stack, self.info.classes is None
         batches, y, real, outputs = self._split(block, self.batch_size)
         rates = self._rates(len(batches))
-        scales = (real / real.sum(1, keepdim=True))[:, None, None]  # a mean over the real rows
+        scales = (real / real.sum(2, keepdim=True))[:, :, None]  # a mean over the real rows
         if stack.folded:
             scales = scales * -real.new_tensor(rates)[:, :, None, None]
-        if self.info.classes is None:
-            targets, scales = y[:, None, None], 2 * scales
+        if regression:
+            targets, scales = y[:, :, None], 2 * scales
         else:
-            one_hot = real.new_zeros(len(y), 1, *stack.outputs.shape[1:])
-            one_hot.scatter_(2, y[:, None, None], 1)
+            one_hot = real.new_zeros(*y.shape[:2], *stack.outputs.shape[1:])
+            one_hot.scatter_(2, y[:, :, None], 1)
             targets = one_hot * (1 - self.smoothing) + self.smoothing / self.info.out_features
 
-        delta = stack.output_delta
-        for x, output, target, scale, rate in zip(
-            batches, outputs, targets, scales, rates.tolist(), strict=True
-        ):
+        steps = zip(batches, outputs, targets, scales, rates.tolist(), strict=True)
+        for x, output, target, scale, rate in steps:
             stack.forward(x, training=True)
             output.copy_(stack.outputs)
             # Cross-entropy after softmax, and squared error, have the same gradient up to a factor.
-            predicted = output if self.info.classes is None else torch.softmax(output, 1)
-            torch.sub(predicted, target, out=delta).mul_(scale)
+            predicted = output if regression else torch.softmax(output, 1)
+            torch.sub(predicted, target, out=stack.output_delta).mul_(scale)
             stack.backward()
             if not stack.folded:
                 self.optimizer.step(self.step, rate)
@@ -122,16 +149,18 @@ class StackedModule(Engine):
                 self.optimizer.state[trial][kind][name].copy_(named[name])
 
     def _split(self, block: Batch, size: int) -> tuple[Sequence[Tensor], Tensor, Tensor, Tensor]:
-        """The block's batches; its targets and which rows are real, [S, W]; room for outputs."""
+        """A block's batches; its targets, [S, L, W]; which rows are real; room for its outputs."""
         x, y = block
-        batches = x.flatten(1).split(size)
+        if not self.stack.x.is_contiguous():  # take on its layout once, not at every step
+            x = x.mT.contiguous().mT
+        batches = x.split(size, 1)
 
         def by_step(values: Tensor) -> Tensor:
-            steps = pad(values, [0, -len(values) % size]).view(-1, size)
-            return pad(steps, [0, len(self.stack.x) - size])
+            steps = pad(values, [0, -y.shape[1] % size]).view(len(values), -1, size)
+            return pad(steps, [0, padded(size) - size]).transpose(0, 1).contiguous()
 
         outputs = self.stack.x.new_empty(len(batches), *self.stack.outputs.shape)
-        return batches, by_step(y), by_step(self.stack.x.new_ones(len(y))), outputs
+        return batches, by_step(y), by_step(self.stack.x.new_ones(1, y.shape[1])), outputs
 
     def _rates(self, steps: int) -> np.ndarray:
         """The next steps' learning rates, [S, T]."""

@@ -34,8 +34,11 @@ def make_trainer(
         # Or Lightning would take a Slurm job's other tasks for processes of this trial.
         "plugins": LightningEnvironment(),
     } | instantiate(config.others)
+    if is_distributed(config):
+        options |= {"devices": config.others.get("devices", "auto")}
+        options.setdefault("strategy", "ddp")
     all_callbacks = [*_as_list(options.pop("callbacks", [])), *callbacks]
-    return Trainer(
+    trainer = Trainer(
         accelerator=device.type,
         max_epochs=config.max_epochs,
         precision=config.precision,  # type: ignore[arg-type]
@@ -46,6 +49,15 @@ def make_trainer(
         default_root_dir=folder,
         **options,
     )
+    # mlplab handles SIGTERM. Lightning's handler exits with status 0 and, under DDP, can deadlock.
+    trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
+    return trainer
+
+
+def is_distributed(config: TrainerConfig) -> bool:
+    devices = config.others.get("devices", 1)
+    several = len(devices) > 1 if isinstance(devices, list) else devices not in (1, "1", "auto")
+    return several or config.others.get("strategy", "auto") != "auto"
 
 
 def _as_list(callbacks: Any) -> list[Callback]:

@@ -18,45 +18,88 @@ _LARGE_VOLUME, _LARGE_SIDE = 2**21, 32
 _TILE_ROWS = 768  # keeps a product in cache until it has been added to its destination
 
 
-def _has_onednn(like: Tensor) -> bool:
-    return (
-        like.device.type == "cpu"
-        and like.dtype == torch.float32
-        and torch.backends.mkldnn.is_available()
-        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    )
+class Products:
+    """Each method returns the operations for out = a @ b + add.
 
+    With `bf16` the operands are rounded to bfloat16 first; `out` and `add` stay float32.
+    """
 
-def wide_product(out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> list[Op]:
-    """out = a @ b + add, for an `a` whose rows belong to many trials."""
-    if not _has_onednn(out):
+    def __init__(self, like: Tensor, bf16: bool) -> None:
+        self.bf16 = bf16
+        self.onednn = (
+            like.is_cpu
+            and like.dtype == torch.float32
+            and torch.backends.mkldnn.is_available()
+            and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        )
+        native = self.onednn and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        self._onednn_dtype = torch.bfloat16 if native else torch.float32
+
+    def wide(self, out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> list[Op]:
+        """For an `a` whose rows belong to many trials."""
+        if not self.onednn:
+            return self._torch(out, a, b, add)
+        ops, (a, b) = self._rounded(self._onednn_dtype, a, b)
+        tiles = -(-len(out) // _TILE_ROWS)
+        adds = [None] * tiles if add is None else add.tensor_split(tiles)
+        parts = zip(out.tensor_split(tiles), a.tensor_split(tiles), adds, strict=True)
+        return ops + [_onednn(out, a, b, add) for out, a, add in parts]
+
+    def batched(self, out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> list[Op]:
+        """For operands whose first axis is the trial."""
+        (trials, m, k), n = a.shape, b.shape[2]
+        if self.onednn and m * k * n >= _LARGE_VOLUME and min(m, k, n) >= _LARGE_SIDE:
+            ops, (a, b) = self._rounded(self._onednn_dtype, a, b)
+            if add is None and not a.is_contiguous() and m * k > n * (m + k):
+                # oneDNN copies a transposed left operand. Transposing the product copies less.
+                out, a, b = out.mT, b.mT, a.mT
+            adds = [None] * trials if add is None else add
+            return ops + [_onednn(out[t], a[t], b[t], adds[t]) for t in range(trials)]
+        if out.is_cpu and 1 in (m, k, n):
+            # MKL rounds a lone product with a vector differently from a batch of them.
+            ops, (a, b) = self._rounded(torch.float32, a, b)
+            return [*ops, _into(out, _by_elements(a, b), add)]
+        return self._torch(out, a, b, add)
+
+    def _torch(self, out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> list[Op]:
+        # On a CPU, torch picks a bfloat16 kernel by the size of the whole stack.
+        ops, (a, b) = self._rounded(torch.float32 if out.is_cpu else torch.bfloat16, a, b)
+        if a.dtype != out.dtype:
+            return [*ops, _into(out, partial(torch.matmul, a, b), add)]
         if add is None:
-            return [partial(torch.mm, a, b, out=out)]
-        return [partial(torch.addmm, add, a, b, out=out)]
-    tiles = -(-len(out) // _TILE_ROWS)
-    adds = [None] * tiles if add is None else add.tensor_split(tiles)
-    parts = zip(out.tensor_split(tiles), a.tensor_split(tiles), adds, strict=True)
-    return [_onednn(out, a, b, add) for out, a, add in parts]
+            return [*ops, partial(torch.mm if a.ndim == 2 else torch.bmm, a, b, out=out)]
+        return [*ops, partial(torch.addmm if a.ndim == 2 else torch.baddbmm, add, a, b, out=out)]
+
+    def _rounded(self, dtype: torch.dtype, *operands: Tensor) -> tuple[list[Op], list[Tensor]]:
+        """Buffers of `dtype` for the operands' bfloat16 values, and the operations to fill them."""
+        if not self.bf16:
+            return [], list(operands)
+        buffers = [torch.empty_like(operand, dtype=dtype) for operand in operands]
+        return [partial(_round, *pair) for pair in zip(buffers, operands, strict=True)], buffers
 
 
-def batched_product(out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> list[Op]:
-    """out[t] = a[t] @ b[t] + add[t], for each trial t."""
-    (trials, m, k), n = a.shape, b.shape[2]
-    if _has_onednn(out) and m * k * n >= _LARGE_VOLUME and min(m, k, n) >= _LARGE_SIDE:
-        if add is None and not a.is_contiguous() and m * k > n * (m + k):
-            # oneDNN copies a transposed left operand. Transposing the whole product copies less.
-            out, a, b = out.mT, b.mT, a.mT
-        return [_onednn(out[t], a[t], b[t], None if add is None else add[t]) for t in range(trials)]
-    if n == 1:
-        # A lone matrix times a column takes a kernel of its own. A row times a matrix does not.
-        out, a, b, add = out.mT, b.mT, a.mT, None if add is None else add.mT
-    if add is None:
-        return [partial(torch.bmm, a, b, out=out)]
-    return [partial(torch.baddbmm, add, a, b, out=out)]
+def _round(buffer: Tensor, operand: Tensor) -> None:
+    buffer.copy_(operand if buffer.dtype == torch.bfloat16 else operand.bfloat16())
 
 
 def _onednn(out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> Op:
-    linear = partial(torch.ops.mkldnn._linear_pointwise.default, a, b.T, None, "none", [], "")
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    return _into(out, partial(linear, a, b.T, None, "none", [], ""), add)
+
+
+def _by_elements(a: Tensor, b: Tensor) -> Callable[[], Tensor]:
+    if a.shape[2] == 1:
+        return partial(torch.mul, a, b)
+    # Whichever way b lies, the batch's rows are last, so every trial is summed in the same order.
+    if b.shape[2] == 1 or not b.is_contiguous():
+        a, b, axis = a[:, :, None], b.mT[:, None], 3
+    else:
+        a, b, axis = a[..., None], b[:, None], 2
+    terms = a.new_empty(torch.broadcast_tensors(a, b)[0].shape)
+    return lambda: torch.mul(a, b, out=terms).sum(axis)
+
+
+def _into(out: Tensor, product: Callable[[], Tensor], add: Tensor | None) -> Op:
     if add is None:
-        return lambda: out.copy_(linear())
-    return lambda: torch.add(linear(), add, out=out)
+        return lambda: out.copy_(product())
+    return lambda: torch.add(product(), add, out=out)

@@ -17,6 +17,7 @@ from mlplab.models.scratch import NORM_EPSILON
 from mlplab.training.stack.kernels import Op
 
 T = TypeVar("T")
+Stream = tuple[float, int]  # a dropout rate and a seed: trials with both equal drop alike
 
 
 class Parameter(NamedTuple):
@@ -93,18 +94,18 @@ class Drop:
         self,
         x: Tensor,
         delta: Tensor,
-        rates: Sequence[float],
-        generators: dict[float, torch.Generator],
+        streams: Sequence[Stream],
+        generators: dict[Stream, torch.Generator],
     ) -> None:
         self.x, self.y, self.generators = x, torch.empty_like(x), generators
-        self.masks = {rate: torch.zeros_like(x[0]) for rate in rates}
-        self.parts = [(x[t], self.y[t], delta[t], self.masks[rate]) for rate, t in runs_of(rates)]
+        self.masks = {stream: torch.zeros_like(x[0]) for stream in streams}
+        self.parts = [(x[t], self.y[t], delta[t], self.masks[s]) for s, t in runs_of(streams)]
         self.training = False
 
     def draw(self, rows: int) -> None:
-        for rate, mask in self.masks.items():
+        for (rate, seed), mask in self.masks.items():
             kept = mask.new_empty(rows, len(mask))
-            kept.bernoulli_(1 - rate, generator=self.generators[rate])
+            kept.bernoulli_(1 - rate, generator=self.generators[rate, seed])
             mask[:, :rows] = kept.div_(1 - rate).T
 
     def forward(self) -> None:

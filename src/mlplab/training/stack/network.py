@@ -1,7 +1,8 @@
-"""Many MLPs that read the same batch, as two lists of operations on fixed buffers.
+"""Many MLPs, as two lists of operations on fixed buffers.
 
-Axes: T trials, W rows of a batch (padded), I inputs, C outputs. Units come before rows, as in
-[T, units, W], so that any run of trials is one contiguous block.
+Axes: T trials, W rows of a batch (padded), I inputs, C outputs, and L, which is T with
+few inputs and otherwise 1. Units come before rows, as in [T, units, W],
+so that any run of trials is one contiguous block.
 """
 
 from collections.abc import Sequence
@@ -11,22 +12,34 @@ import torch
 from torch import Tensor
 
 from mlplab.config.schema import MLPConfig
-from mlplab.training.stack.kernels import Op, batched_product, wide_product
+from mlplab.seeds import stream_seed
+from mlplab.training.stack.kernels import Op, Products
 from mlplab.training.stack.layers import Activate, Drop, Normalize, Parameter, runs_of
 
 # torch's element-wise loops take 32 floats at a time and finish with scalar code that rounds
 # differently. With rows a multiple of that, no trial ever meets the scalar code.
 ROW_MULTIPLE = 32
+# Above this many inputs, all first layers are one wide product, so trials must share their
+# batches. Up to it, that is no faster than a product per trial, which needs no sharing.
+FEW_INPUTS = 32
 # Products with fewer rows than this take other kernels, with other rounding.
-MIN_WIDE_ROWS = 4
+_MIN_WIDE_ROWS = 4
 
 
 def padded(rows: int) -> int:
     return -(-rows // ROW_MULTIPLE) * ROW_MULTIPLE
 
 
+def input_buffer(like: Tensor, trials: int, rows: int, inputs: int) -> Tensor:
+    if inputs > FEW_INPUTS:
+        return like.new_zeros(1, rows, inputs)
+    # Laid out like any other layer's input. The other way round, MKL's rounding depends on where
+    # in memory a trial's weights lie.
+    return like.new_zeros(trials, inputs, rows).mT
+
+
 def architecture(model: MLPConfig) -> tuple[tuple[int, ...], str, bool]:
-    """Neighbours with equal architectures share each product after the first."""
+    """Neighbours with equal architectures share their operations."""
     return model.hidden_sizes, model.norm, model.dropout > 0
 
 
@@ -39,11 +52,15 @@ class Units(NamedTuple):
     bias_grad: Tensor
 
     def take(self, start: int, trials: int, units: int) -> "Units":
-        return Units(*(t[start : start + trials * units].view(trials, units, -1) for t in self))
+        return Units(*(_block(table, start, trials, units) for table in self))
+
+
+def _block(table: Tensor, start: int, trials: int, units: int) -> Tensor:
+    return table[start : start + trials * units].view(trials, units, -1)
 
 
 class Stack:
-    """`forward`, fill `output_delta`, `backward`.
+    """`forward`, fill `output_delta`, `backward`. `x` is from `input_buffer`, [L, W, I].
 
     If `folded`, `backward` adds the gradients to the weights as it computes them. Given an
     `output_delta` scaled by minus each trial's learning rate, that is a whole step of plain SGD.
@@ -52,53 +69,52 @@ class Stack:
     def __init__(
         self,
         models: Sequence[MLPConfig],
-        in_features: int,
+        seeds: Sequence[int],
+        x: Tensor,
         out_features: int,
-        rows: int,
         *,
         folded: bool,
-        dtype: torch.dtype,
-        device: torch.device,
+        bf16: bool,
     ) -> None:
-        self.folded = folded
-        self.x = torch.zeros(padded(rows), in_features, dtype=dtype, device=device)
+        self.models, self.seeds, self.x, self.folded = models, seeds, x, folded
         self.parameters: list[dict[str, Parameter]] = [{} for _ in models]
+        self._products = Products(x, bf16)
         self._forward: list[Op] = []
-        self._backward: list[Op] = []  # built in reverse
+        self._backward: list[Op] = []  # from the outputs back, so each layer goes in at the front
         self._drops: list[Drop] = []
 
         # All neurons lie in one table: first layers, then output layers, then the rest.
         sizes = [(*model.hidden_sizes, out_features) for model in models]
-        wide = max(sum(layers[0] for layers in sizes), MIN_WIDE_ROWS)
+        wide = max(sum(layers[0] for layers in sizes), _MIN_WIDE_ROWS)
         self._free = wide + len(models) * out_features
         total = self._free + sum(sum(layers[1:-1]) for layers in sizes)
-        z, delta = self.x.new_zeros(2, total, len(self.x))
+        z, delta = x.new_zeros(2, total, x.shape[1])
         bias = self._parameter(total, 1)
         self._units = Units(z, delta, *bias)
         self.outputs, self.output_delta, _, _ = self._units.take(wide, len(models), out_features)
+        self._add([], [lambda: bias.receive(delta.sum(1, keepdim=True))])
 
-        first = self._parameter(wide, in_features)
-        self._forward += wide_product(z[:wide], first.value, self.x.T, bias.value[:wide])
-        self._backward += wide_product(first.grad, delta[:wide], self.x, self._addend(first))
-        self._backward.append(lambda: bias.receive(delta.sum(1, keepdim=True)))
-
+        first = self._parameter(wide, x.shape[2])
+        if x.shape[2] > FEW_INPUTS:
+            [shared] = x
+            self._add(
+                self._products.wide(z[:wide], first.value, shared.T, bias.value[:wide]),
+                self._products.wide(first.grad, delta[:wide], shared, self._addend(first)),
+            )
         start = 0
         for _, trials in runs_of([architecture(model) for model in models]):
             count, width = trials.stop - trials.start, sizes[trials.start][0]
-            weight = Parameter(
-                *(t[start : start + count * width].view(count, width, -1) for t in first)
-            )
+            weight = Parameter(*(_block(table, start, count, width) for table in first))
             outputs = self._units.take(wide + trials.start * out_features, count, out_features)
-            self._add_trials(models, trials, weight, self._units.take(start, count, width), outputs)
+            self._add_trials(trials, weight, self._units.take(start, count, width), outputs)
             start += count * width
-        self._backward.reverse()
 
     def forward(self, x: Tensor, training: bool) -> None:
-        rows = x.shape[0]
-        if rows == self.x.shape[0]:
+        rows = x.shape[1]
+        if rows == self.x.shape[1]:
             self.x.copy_(x)
         else:
-            self.x[:rows], self.x[rows:] = x, 0
+            self.x[:, :rows], self.x[:, rows:] = x, 0
         for drop in self._drops:
             drop.training = training
             if training:
@@ -110,63 +126,61 @@ class Stack:
         for op in self._backward:
             op()
 
-    def seed_dropout(self, seed: int) -> None:
+    def seed_dropout(self, epoch: int) -> None:
         for drop in self._drops:
-            for generator in drop.generators.values():
-                generator.manual_seed(seed)
+            for (_, seed), generator in drop.generators.items():
+                generator.manual_seed(stream_seed(seed, "dropout", epoch))
 
-    def _add_trials(
-        self,
-        models: Sequence[MLPConfig],
-        trials: slice,
-        weight: Parameter,
-        units: Units,
-        outputs: Units,
-    ) -> None:
-        """Everything after the first product, for trials of one architecture."""
-        models = models[trials]
-        hidden = models[0].hidden_sizes
-        generators = {model.dropout: torch.Generator(self.x.device) for model in models}
+    def _add_trials(self, trials: slice, weight: Parameter, units: Units, outputs: Units) -> None:
+        """All but the wide product, for trials of one architecture."""
+        hidden, count = self.models[trials.start].hidden_sizes, len(units.z)
         self._name(trials, "linear0", weight, Parameter(units.bias, units.bias_grad))
+        if self.x.shape[2] <= FEW_INPUTS:
+            self._add_linear(self.x[trials].mT, weight, units)
         if not hidden:
-            self._forward.append(lambda: outputs.z.copy_(units.z))
-            self._backward.append(lambda: units.delta.copy_(outputs.delta))
+            first = units
+            self._add(
+                [lambda: outputs.z.copy_(first.z)], [lambda: first.delta.copy_(outputs.delta)]
+            )
+        streams = [
+            (m.dropout, s) for m, s in zip(self.models[trials], self.seeds[trials], strict=True)
+        ]
+        generators = {stream: torch.Generator(self.x.device) for stream in streams if stream[0]}
         for i, width in enumerate(hidden):
-            y = self._add_hidden(models, trials, i, units, generators)
-            after = outputs if i == len(hidden) - 1 else self._allocate(len(models), hidden[i + 1])
-            weight = self._parameter(len(models), after.z.shape[1], width)
+            y = self._add_hidden(trials, i, units)
+            if generators:
+                self._drops.append(drop := Drop(y, units.delta, streams, generators))
+                self._add([drop.forward], [drop.backward])
+                y = drop.y
+            after = outputs if i == len(hidden) - 1 else self._allocate(count, hidden[i + 1])
+            weight = self._parameter(count, after.z.shape[1], width)
             self._name(trials, f"linear{i + 1}", weight, Parameter(after.bias, after.bias_grad))
-            self._forward += batched_product(after.z, weight.value, y, after.bias)
-            self._backward += batched_product(weight.grad, after.delta, y.mT, self._addend(weight))
-            self._backward += batched_product(units.delta, weight.value.mT, after.delta, None)
+            self._add_linear(y, weight, after)
+            # Added last so that it runs first, before a folded update changes the weights.
+            self._add([], self._products.batched(units.delta, weight.value.mT, after.delta, None))
             units = after
 
-    def _add_hidden(
-        self,
-        models: Sequence[MLPConfig],
-        trials: slice,
-        layer: int,
-        units: Units,
-        generators: dict[float, torch.Generator],
-    ) -> Tensor:
-        y, delta = units.z, units.delta
+    def _add_linear(self, x: Tensor, weight: Parameter, units: Units) -> None:
+        self._add(
+            self._products.batched(units.z, weight.value, x, units.bias),
+            self._products.batched(weight.grad, units.delta, x.mT, self._addend(weight)),
+        )
+
+    def _add_hidden(self, trials: slice, layer: int, units: Units) -> Tensor:
+        y, models = units.z, self.models[trials]
         if models[0].norm == "layer":
             weight, bias = (self._parameter(*y.shape[:2], 1) for _ in range(2))
             self._name(trials, f"norm{layer}", Parameter(*(t[..., 0] for t in weight)), bias)
-            norm = Normalize(y, delta, weight, bias)
-            self._forward.append(norm.forward)
-            self._backward.append(norm.backward)
+            norm = Normalize(y, units.delta, weight, bias)
+            self._add([norm.forward], [norm.backward])
             y = norm.y
-        activate = Activate(y, delta, [model.activation for model in models])
-        self._forward += activate.forward
-        self._backward += activate.backward
-        if not models[0].dropout:
-            return activate.y
-        drop = Drop(activate.y, delta, [model.dropout for model in models], generators)
-        self._drops.append(drop)
-        self._forward.append(drop.forward)
-        self._backward.append(drop.backward)
-        return drop.y
+        activate = Activate(y, units.delta, [model.activation for model in models])
+        self._add(activate.forward, activate.backward)
+        return activate.y
+
+    def _add(self, forward: list[Op], backward: list[Op]) -> None:
+        self._forward += forward
+        self._backward[:0] = backward
 
     def _allocate(self, trials: int, units: int) -> Units:
         self._free += trials * units
