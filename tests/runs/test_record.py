@@ -13,7 +13,6 @@ from support import SMALL, points, read_json, record, result, trial_folders
 import mlplab as package
 
 FORMAT_1 = Path(__file__).parent / "format1"
-EXPECTED = []
 
 
 def git(*arguments):
@@ -185,5 +184,5 @@ def test_a_run_of_format_1_opens_whole(mlplab, tmp_path):
     mlplab("resume old")
     # What the release that wrote it went on to reach.
     losses = [result(folder)["history"][-1]["val/loss"] for folder in trial_folders(sweep)[2:]]
-    assert losses == pytest.approx(EXPECTED, rel=1e-4)
+    assert losses == pytest.approx([0.3360175, 0.3360175], rel=1e-4)
     assert [step for tag, step, _ in points(sweep / "3") if tag == "val/loss"] == [1, 2, 3, 4, 5, 6]

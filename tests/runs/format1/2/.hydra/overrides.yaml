@@ -1,0 +1,7 @@
+- data=xor
+- model.hidden_sizes=3
+- trainer=cpu
+- trainer.max_epochs=6
+- optimizer=adamw
+- engine=stacked
+- optimizer.lr=0.1
