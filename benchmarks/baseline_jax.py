@@ -13,8 +13,6 @@ import numpy as np
 from workloads import (
     CLASSES,
     CORES,
-    EPOCHS,
-    INPUTS,
     TRAIN_ROWS,
     WORKLOADS,
     load_data,
@@ -23,7 +21,7 @@ from workloads import (
 )
 
 WORKLOAD = WORKLOADS[sys.argv[1]]
-DATA = load_data()
+DATA = load_data(WORKLOAD)
 
 
 @cache
@@ -68,14 +66,14 @@ def train(width: int, activation: str) -> tuple[float, float]:
 
     run = jax.jit(jax.vmap(epoch, in_axes=(0, 0, *[None] * 5)), donate_argnums=0)
     random, rates = np.random.default_rng(0), np.float32(WORKLOAD.rates)
-    shapes = [(width, INPUTS), (width,), (CLASSES, width), (CLASSES,)]
+    shapes = [(width, WORKLOAD.inputs), (width,), (CLASSES, width), (CLASSES,)]
     params = [np.float32(random.uniform(-1, 1, (len(rates), *s)) / s[-1] ** 0.5) for s in shapes]
     state = (params,)
     if update is adamw:
         zeros = [np.zeros_like(p) for p in params]
         state = params, zeros, zeros, np.zeros_like(rates)
     best, seconds, size = 0.0, [], WORKLOAD.batch_size
-    for _ in range(EPOCHS):
+    for _ in range(WORKLOAD.epochs):
         started = time.perf_counter()
         # scan needs equal batches, so the short last one is dropped.
         batches = random.permutation(TRAIN_ROWS)[: TRAIN_ROWS // size * size].reshape(-1, size)

@@ -2,18 +2,22 @@
 
 import sys
 from collections.abc import Iterable
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from workloads import CLASSES, EPOCHS, INPUTS, WORKLOADS, load_data, on_every_core, report
+from workloads import ALL, CLASSES, Workload, load_data, on_every_core, report
 
 ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
 
 
-def make_network(width: int, activation: str) -> nn.Module:
-    return nn.Sequential(
-        nn.Linear(INPUTS, width), ACTIVATIONS[activation](), nn.Linear(width, CLASSES)
-    )
+def make_network(workload: Workload, width: int | str, activation: str) -> nn.Module:
+    sizes = [workload.inputs, *map(int, str(width).split("x"))]
+    layers = []
+    for inputs, outputs in pairwise(sizes):
+        layers += [nn.Linear(inputs, outputs), ACTIVATIONS[activation]()]
+        layers += [nn.Dropout(workload.dropout)] if workload.dropout else []
+    return nn.Sequential(*layers, nn.Linear(sizes[-1], CLASSES))
 
 
 def make_optimizer(name: str, parameters: Iterable[Tensor], rate: float) -> torch.optim.Optimizer:
@@ -22,23 +26,24 @@ def make_optimizer(name: str, parameters: Iterable[Tensor], rate: float) -> torc
     return torch.optim.SGD(parameters, rate)
 
 
-def train(width: int, activation: str, rate: float) -> float:
-    network = make_network(width, activation)
+def train(width: int | str, activation: str, rate: float) -> float:
+    network = make_network(workload, width, activation)
     optimizer = make_optimizer(workload.optimizer, network.parameters(), rate)
     best = 0.0
-    for _ in range(EPOCHS):
+    for _ in range(workload.epochs):
+        network.train()
         for rows in torch.randperm(len(y)).split(workload.batch_size):
             optimizer.zero_grad()
             nn.functional.cross_entropy(network(x.index_select(0, rows)), y[rows]).backward()
             optimizer.step()
         with torch.no_grad():
-            best = max(best, (network(val_x).argmax(1) == val_y).float().mean().item())
+            best = max(best, (network.eval()(val_x).argmax(1) == val_y).float().mean().item())
     return best
 
 
 if __name__ == "__main__":
-    workload = WORKLOADS[sys.argv[1]]
-    x, y, val_x, val_y = map(torch.from_numpy, load_data())
+    workload = ALL[sys.argv[1]]
+    x, y, val_x, val_y = map(torch.from_numpy, load_data(workload))
     if len(workload.trials) == 1:  # a lone trial has every core
         report([train(*workload.trials[0])])
     else:

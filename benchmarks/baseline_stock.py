@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, random_split
 from torchvision import datasets, transforms
-from workloads import DATA, EPOCHS, TRAIN_ROWS, VAL_ROWS, WORKLOADS, report
+from workloads import DATA, TRAIN_ROWS, VAL_ROWS, WORKLOADS, report
 
 WORKLOAD = WORKLOADS[sys.argv[1]]
 
@@ -19,7 +19,7 @@ WORKLOAD = WORKLOADS[sys.argv[1]]
 class Module(pl.LightningModule):
     def __init__(self, width: int, activation: str, rate: float) -> None:
         super().__init__()
-        self.network, self.rate = make_network(width, activation), rate
+        self.network, self.rate = make_network(WORKLOAD, width, activation), rate
 
     def training_step(self, batch: list[Tensor]) -> Tensor:
         loss = cross_entropy(self.network(batch[0].flatten(1)), batch[1])
@@ -42,7 +42,7 @@ images = datasets.FashionMNIST(".", transform=transforms.ToTensor())
 train, val = random_split(images, [TRAIN_ROWS, VAL_ROWS])
 accuracies = []
 for trial in WORKLOAD.trials:
-    trainer = pl.Trainer(accelerator="cpu", max_epochs=EPOCHS, enable_progress_bar=False)
+    trainer = pl.Trainer(accelerator="cpu", max_epochs=WORKLOAD.epochs, enable_progress_bar=False)
     size = WORKLOAD.batch_size
     trainer.fit(Module(*trial), DataLoader(train, size, shuffle=True), DataLoader(val, size))
     accuracies.append(trainer.callback_metrics["val/acc"].item())

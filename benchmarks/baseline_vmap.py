@@ -7,13 +7,13 @@ from baseline_loop import make_network
 from torch import Tensor
 from torch.func import functional_call, stack_module_state, vmap
 from torch.nn.functional import cross_entropy
-from workloads import EPOCHS, WORKLOADS, load_data, on_every_core, report
+from workloads import WORKLOADS, load_data, on_every_core, report
 
 WORKLOAD = WORKLOADS[sys.argv[1]]
 
 
 def train(width: int, activation: str) -> float:
-    networks = [make_network(width, activation) for _ in WORKLOAD.rates]
+    networks = [make_network(WORKLOAD, width, activation) for _ in WORKLOAD.rates]
     stacked, _ = stack_module_state(networks)
     tensors = list(stacked.values())
     forward = vmap(lambda p, x: functional_call(networks[0], p, (x,)), in_dims=(0, None))
@@ -34,7 +34,7 @@ def train(width: int, activation: str) -> float:
             adamw.step()
 
     best = 0.0
-    for _ in range(EPOCHS):
+    for _ in range(WORKLOAD.epochs):
         for rows in torch.randperm(len(y)).split(WORKLOAD.batch_size):
             outputs = forward(stacked, x.index_select(0, rows)).flatten(0, 1)
             loss = cross_entropy(outputs, y[rows].repeat(len(networks))) * len(networks)
@@ -45,6 +45,6 @@ def train(width: int, activation: str) -> float:
     return best
 
 
-x, y, val_x, val_y = map(torch.from_numpy, load_data())
+x, y, val_x, val_y = map(torch.from_numpy, load_data(WORKLOAD))
 torch.set_num_threads(1)
 report(on_every_core(train, WORKLOAD.networks))

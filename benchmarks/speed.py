@@ -2,18 +2,12 @@
 
 import argparse
 import json
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
-from workloads import EPOCHS, WORKLOADS
+from timing import HERE, Timing, run, run_baseline, run_mlplab
+from workloads import WORKLOADS
 
-HERE = Path(__file__).parent
-BASELINES = {"Stock": "stock", "Loop": "loop", "vmap": "vmap", "JAX": "jax"}
+BASELINES = ["Stock", "Loop", "vmap", "JAX"]
 # For each workload: which rivals, and how many times faster than the fastest of them.
 TARGETS = {
     "single": [(["Stock"], 8)],
@@ -25,43 +19,15 @@ TARGETS = {
 LONG_SECONDS = 45  # a baseline slower than this is far behind, and is timed only once
 
 
-class Timing(NamedTuple):
-    seconds: float
-    accuracy: float
-    epoch: float | None = None
-
-
-def run_baseline(name: str, workload: str) -> Timing:
-    with tempfile.TemporaryDirectory() as folder:
-        seconds, output = run([str(HERE / f"baseline_{BASELINES[name]}.py"), workload], folder)
-    found = json.loads(output.splitlines()[-1])
-    return Timing(seconds, found["val/acc"], found.get("epoch"))
-
-
-def run_mlplab(overrides: list[str]) -> Timing:
-    with tempfile.TemporaryDirectory() as folder:
-        sweep = ["-m"] if any("," in override for override in overrides) else []
-        seconds, _ = run(["-m", "mlplab", "train", *sweep, "trainer=cpu", *overrides], folder)
-        results = [json.loads(path.read_text()) for path in Path(folder).rglob("result.json")]
-    finished = [r for r in results if r["status"] == "finished"]
-    return Timing(seconds, max(result["metrics"]["val/acc"] for result in finished))
-
-
-def run(arguments: list[str], folder: str | Path) -> tuple[float, str]:
-    started = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    return time.perf_counter() - started, done.stdout
-
-
 def compare(workload: str, repeats: int, rates: dict[str, float], without: list[str]) -> None:
     overrides = WORKLOADS[workload].overrides
     rivals = ["Stock", "Loop", "JAX"] if workload == "single" else ["Loop", "vmap", "JAX"]
     runs: dict[str, list[Timing]] = {n: [] for n in ["mlplab", *rivals] if n not in without}
     for _ in range(repeats):  # in turns, so that a slow spell of the machine hits everyone
         runs["mlplab"].append(run_mlplab(overrides))
-        for name in runs.keys() & rivals:
+        if workload == "wide":
+            runs.setdefault("halving", []).append(run_mlplab([*overrides, "search=halving"]))
+        for name in filter(runs.__contains__, rivals):
             if not runs[name] or runs[name][0].seconds < LONG_SECONDS:
                 runs[name].append(run_baseline(name, workload))
     seconds = {name: median(t.seconds for t in timings) for name, timings in runs.items()}
@@ -76,12 +42,17 @@ def compare(workload: str, repeats: int, rates: dict[str, float], without: list[
             ratio = min(timed) / ours
             verdict = "met" if ratio >= target else "MISSED"
             print(f"  {ratio:.2f}x {' / '.join(names)}: target {target}x, {verdict}")
+    if "halving" in runs and (timed := [seconds[n] for n in ("Loop", "JAX") if n in seconds]):
+        print(f"  with halving {min(timed) / seconds['halving']:.2f}x Loop / JAX: target 3x")
     for kernel, rate in rates.items():
         limit = WORKLOADS[workload].flops / rate
         print(f"  {ours / limit:.2f}x the limit of {limit:.1f} s at {kernel}'s rate")
     if workload == "narrow" and "JAX" in runs:
         start_up = run_mlplab([*overrides, "trainer.max_epochs=1"]).seconds
-        epoch, theirs = (ours - start_up) / (EPOCHS - 1), median(t.epoch or 0 for t in runs["JAX"])
+        epoch, theirs = (
+            (ours - start_up) / (WORKLOADS[workload].epochs - 1),
+            median(t.epoch or 0 for t in runs["JAX"]),
+        )
         print(f"  an epoch: {epoch:.2f} s against JAX's {theirs:.2f} s, {theirs / epoch:.2f}x")
 
 

@@ -12,17 +12,25 @@ from pathlib import Path
 import numpy as np
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
-EPOCHS, TRAIN_ROWS, VAL_ROWS, INPUTS, CLASSES = 10, 54_000, 6_000, 784, 10
+TRAIN_ROWS, VAL_ROWS, CLASSES = 54_000, 6_000, 10
 CORES = sorted(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
 class Workload:
-    widths: tuple[int, ...]
+    widths: tuple[int | str, ...]  # only Loop takes several layers, as in "64x32"
     activations: tuple[str, ...]
     rates: tuple[float, ...]
     batch_size: int
     optimizer: str = "sgd"
+    epochs: int = 10
+    dropout: float = 0.0
+    image: tuple[int, int] = (28, 28)  # any other size is filled with tiles of the real images
+    engine: str = "auto"
+
+    @property
+    def inputs(self) -> int:
+        return self.image[0] * self.image[1]
 
     @property
     def overrides(self) -> list[str]:
@@ -30,25 +38,28 @@ class Workload:
             "model.hidden_sizes": self.widths,
             "model.activation": self.activations,
             "optimizer.lr": self.rates,
+            "model.dropout": [self.dropout],
+            "trainer.max_epochs": [self.epochs],
+            "engine": [self.engine],
         }
         lines = [f"{key}={','.join(map(str, values))}" for key, values in axes.items()]
         return [f"optimizer={self.optimizer}", f"data.batch_size={self.batch_size}", *lines]
 
     @property
-    def networks(self) -> list[tuple[int, str]]:
+    def networks(self) -> list[tuple[int | str, str]]:
         """Widest first, so that workers finish together."""
-        return list(product(sorted(self.widths, reverse=True), self.activations))
+        return list(product(reversed(self.widths), self.activations))
 
     @property
-    def trials(self) -> list[tuple[int, str, float]]:
+    def trials(self) -> list[tuple[int | str, str, float]]:
         return [(*network, rate) for network in self.networks for rate in self.rates]
 
     @property
     def flops(self) -> float:
         """In matrix products. The first layer needs no gradient for its input."""
-        units = sum(width for width, _, _ in self.trials)
-        training = TRAIN_ROWS * (2 * INPUTS + 3 * CLASSES)
-        return 2 * units * EPOCHS * (training + VAL_ROWS * (INPUTS + CLASSES))
+        units = sum(int(width) for width, _, _ in self.trials)
+        training = TRAIN_ROWS * (2 * self.inputs + 3 * CLASSES)
+        return 2 * units * self.epochs * (training + VAL_ROWS * (self.inputs + CLASSES))
 
 
 _THREE = "relu", "tanh", "sigmoid"
@@ -63,17 +74,37 @@ WORKLOADS = {
         _NARROW, optimizer="adamw", rates=(3e-5, 1e-4, 3e-4, 5e-4, 1e-3, 2e-3, 3e-3, 5e-3)
     ),
 }
+# Shapes that nothing was tuned on, kept short.
+_SHORT = replace(_WIDE, activations=("relu", "tanh"), rates=(0.01, 0.03), epochs=2)
+UNTUNED = {
+    "deep": replace(_SHORT, widths=("100x7x50", "64x64x64x64x64x64", "300x200x100x30")),
+    "width-4096": replace(_SHORT, widths=(4096,), epochs=1),
+    "2048x2048": replace(_SHORT, widths=("2048x2048",), activations=("relu",), epochs=1),
+    "3072-inputs": replace(_SHORT, widths=(64, 256), image=(48, 64)),
+    "batch-8": replace(_SHORT, widths=(32, 256), batch_size=8, epochs=1),
+    "batch-8-wide": replace(_SHORT, widths=(2048,), activations=("relu",), batch_size=8, epochs=1),
+    "batch-4096": replace(_SHORT, widths=(32, 256), batch_size=4096, epochs=5),
+    "dropout": replace(_SHORT, widths=(64, "256x256"), dropout=0.2),
+    "autograd": replace(_SHORT, widths=(32, 256), engine="autograd"),
+}
+ALL = WORKLOADS | UNTUNED
 
 
-def load_data() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def read_images(name: str, size: tuple[int, int]) -> np.ndarray:
+    images = _read(name, header=16).reshape(-1, 28, 28)
+    return images if size == (28, 28) else np.tile(images, (2, 3))[:, : size[0], : size[1]]
+
+
+def load_data(workload: Workload) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Training inputs and labels, then validation inputs and labels."""
-
-    def read(name: str, header: int) -> np.ndarray:
-        return np.frombuffer(gzip.decompress((DATA / name).read_bytes()), np.uint8, offset=header)
-
-    x = read("train-images-idx3-ubyte.gz", 16).reshape(-1, INPUTS) / np.float32(255)
-    y = read("train-labels-idx1-ubyte.gz", 8).astype(np.int64)
+    images = read_images("train-images-idx3-ubyte.gz", workload.image)
+    x = images.reshape(-1, workload.inputs) / np.float32(255)
+    y = _read("train-labels-idx1-ubyte.gz", header=8).astype(np.int64)
     return x[:TRAIN_ROWS], y[:TRAIN_ROWS], x[TRAIN_ROWS:], y[TRAIN_ROWS:]
+
+
+def _read(name: str, header: int) -> np.ndarray:
+    return np.frombuffer(gzip.decompress((DATA / name).read_bytes()), np.uint8, offset=header)
 
 
 def on_every_core(function: Callable[..., float], tasks: Iterable[tuple]) -> list[float]:
