@@ -17,7 +17,10 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NEED_FASHION_MNIST = {"README.md", "tutorial.md", "explain.md", "search.md"}
 SHORTEN = f"""
-mlplab() {{ if [ "$1" = train ]; then "{MLPLAB}" "$@" trainer.max_epochs=2; else "{MLPLAB}" "$@"; fi; }}
+mlplab() {{
+  if [ "$1" = train ]; then set -- "$@" trainer.max_epochs=2; fi
+  "{MLPLAB}" "$@"
+}}
 """
 
 
@@ -28,7 +31,9 @@ def test_the_commands_run(page, request):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     prelude = "" if os.environ.get("MLPLAB_FULL_DOCS") else SHORTEN
     for language, code in re.findall(r"^```(sh|python)\n(.*?)^```$", page.read_text(), re.M | re.S):
-        command = ["bash", "-ec", prelude + code] if language == "sh" else [sys.executable, "-c", code]
+        command = (
+            ["bash", "-ec", prelude + code] if language == "sh" else [sys.executable, "-c", code]
+        )
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, code + done.stdout + done.stderr
 

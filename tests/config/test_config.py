@@ -37,6 +37,9 @@ SWEEP = "train -m data=spirals"
         ("trainer.precision=32,17", ["trainer.precision=17", "bf16-mixed"]),
         ("+trainer.max_epoch=3", ["trainer.max_epoch=3"]),
         ("monitor=val/acc,test/acc", ["monitor=test/acc", "'val/loss'"]),
+        ("trainer.limit_val_batches=0", ["trainer.limit_val_batches=0", "data.val_fraction=0"]),
+        ("data=mnist data.path=birds.csv", ["data.path=birds.csv", "data=table"]),
+        ("+hydra.sweeper.params.seed=[1,2]", ["could mean two things"]),
         ("monitor=val/rmse", ["monitor=val/rmse", "val/acc"]),
         ("seed=0,1.5", ["seed=1.5", "integer"]),
         ("engine=stacked trainer.max_steps=3", ["engine=stacked", "trainer.max_steps"]),
@@ -189,3 +192,10 @@ def test_names_that_hydra_would_refuse_need_no_quotes_of_its_own(mlplab, tmp_pat
     names = "'data.path=Vögel (1).csv' 'data.target=Größe (cm)' hydra.sweep.dir=läufe"
     mlplab(f"train -m data=table {names} trainer.max_epochs=1 seed=0,1")
     assert record("läufe/1")["config"]["data"]["target"] == "Größe (cm)"
+
+
+@pytest.mark.parametrize("key", ["run", "sweep"])
+@pytest.mark.parametrize("mode", ["", "-m", "search=halving"])
+def test_either_folder_key_names_the_folder(mlplab, tmp_path, key, mode):
+    mlplab(f"train {mode} {SMALL} watch=false hydra.{key}.dir=here")
+    assert [path.name for path in tmp_path.iterdir()] == ["here"]

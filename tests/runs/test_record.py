@@ -186,3 +186,10 @@ def test_a_run_of_format_1_opens_whole(mlplab, tmp_path):
     losses = [result(folder)["history"][-1]["val/loss"] for folder in trial_folders(sweep)[2:]]
     assert losses == pytest.approx([0.3360175, 0.3360175], rel=1e-4)
     assert [step for tag, step, _ in points(sweep / "3") if tag == "val/loss"] == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("name", ["leaderboard.csv", "0/result.json", "0/checkpoints/best.ckpt"])
+def test_no_output_replaces_a_runs_own_file(mlplab, train, name):
+    before = (train(f"-m {SMALL}") / name).read_bytes()
+    assert "own files" in mlplab(f"leaderboard run --format csv -o run/{name}", status=2).err
+    assert Path("run", name).read_bytes() == before

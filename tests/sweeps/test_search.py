@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 from collections import Counter
@@ -127,6 +128,7 @@ def test_a_killed_search_resumes_to_the_same_result(mlplab, train, monkeypatch, 
         ),
         ("search=tpe hydra/launcher=joblib optimizer.lr=0.1,0.2", "can only run a grid"),
         ("search=halving data.val_fraction=0 optimizer.lr=0.1,0.2", "decides on validation"),
+        ("search=halving trainer.check_val_every_n_epoch=2", "validation at every epoch"),
         ("search=halving search.factor=1", "search.factor=1"),
         ("search=halving search.factor=2,3", "cannot be swept"),
         ("search=random", "needs values to choose from"),
@@ -139,3 +141,27 @@ def test_a_killed_search_resumes_to_the_same_result(mlplab, train, monkeypatch, 
 def test_a_search_that_cannot_run_says_why(mlplab, tmp_path, arguments, words):
     assert words in mlplab(f"train -m {MOONS} {arguments}", status=2).err
     assert not any(tmp_path.iterdir())
+
+
+def test_a_search_resumed_elsewhere_reads_the_table_that_it_began_with(mlplab, train, monkeypatch):
+    Path("elsewhere").mkdir()
+    for path, step in (("t.csv", 7), ("elsewhere/t.csv", 5)):
+        Path(path).write_text(
+            "x,y\n" + "".join(f"{i % step}.{i},{'ab'[i % 2]}\n" for i in range(40))
+        )
+    table = "data=table data.path=t.csv data.target=y trainer.max_epochs=1"
+    sweep = train(f"search=random search.trials=1 {table} optimizer.lr=interval(0.01,0.1)")
+    manifest = json.loads((sweep / "sweep.json").read_text())
+    manifest["search"]["trials"] = 2  # as if it had been stopped between two batches
+    (sweep / "sweep.json").write_text(json.dumps(manifest))
+    monkeypatch.chdir("elsewhere")
+    mlplab(f"resume {sweep}")
+    assert record(sweep / "1")["data"] == record(sweep / "0")["data"]
+
+
+def test_python_dicts_take_intervals():
+    import mlplab
+
+    search = {"search": "random", "search.trials": 2, "optimizer.lr": "tag(log,interval(1e-3,1))"}
+    results = mlplab.sweep({"data": "xor", "trainer.max_epochs": 1} | search)
+    assert len({trial.swept["optimizer.lr"] for trial in results.trials}) == 2

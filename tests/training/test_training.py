@@ -57,6 +57,18 @@ def test_the_best_epochs_weights_are_stored_and_tested(train, engine):
     assert [step for tag, step, _ in points(run) if tag == "test/acc"] == [found["best_epoch"]]
 
 
+@pytest.mark.parametrize(
+    "option",
+    ["val_check_interval=13", "callbacks={_target_:pytorch_lightning.callbacks.WeightAveraging}"],
+)
+def test_the_best_weights_are_those_that_validation_saw(train, option):
+    run = train(f"data=spirals trainer.max_epochs=2 trainer.{option}")
+    module = AutogradModule.load_from_checkpoint(run / "checkpoints/best.ckpt", map_location="cpu")
+    [(x, y)] = Spirals(val_fraction=0.2, standardize=True).val_dataloader()
+    loss = torch.nn.functional.cross_entropy(module(x), y).item()
+    assert result(run)["metrics"]["val/loss"] == pytest.approx(loss, rel=1e-5)
+
+
 def test_equal_seeds_give_both_engines_and_both_models_the_same_run(train):
     recipe = f"{SMALL} trainer.precision=64-true model.dropout=0.2 schedule=cosine seed=5"
     stacked, *others = (
@@ -112,8 +124,12 @@ def test_lightnings_own_callbacks_and_limits_work(train):
     assert "lr-SGD" in {tag for tag, _, _ in points(run)}
     assert len(result(train("data=spirals trainer.max_steps=30", "steps"))["history"]) == 2
     sparse = result(train(f"{SMALL} trainer.check_val_every_n_epoch=2", "sparse"))
-    assert ["val/acc" in epoch for epoch in sparse["history"]] == [False, True, False]
-    assert sparse["best_epoch"] == 2
+    assert ["val/acc" in epoch for epoch in sparse["history"]] == [False, True, True]
+    assert sparse["best_epoch"] in (2, 3)
+    brief = result(train("data=moons trainer.max_steps=20", "brief"))
+    assert ["val/acc" in epoch for epoch in brief["history"]] == [True]
+    patient = result(train("data=moons optimizer.lr=3 patience=1 trainer.min_steps=500", "patient"))
+    assert len(patient["history"]) >= 20
 
 
 def test_a_checkpoint_of_a_users_model_imports_nothing_by_itself(train):

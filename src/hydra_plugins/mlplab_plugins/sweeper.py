@@ -32,5 +32,4 @@ class MlplabSweeper(Sweeper):
         from mlplab.sweeps.sweeper import sweep
 
         assert self.launcher is not None
-        lines = [*(f"{key}={value}" for key, value in self.params.items()), *arguments]
-        return sweep(lines, self.launcher, self.context.config_loader, self.master)
+        return sweep(self.params, arguments, self.launcher, self.context.config_loader, self.master)

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from mlplab.analysis.noise import variance
-from mlplab.config.settings import flatten
+from mlplab.config.settings import by_key, flatten
 from mlplab.figures.text import measurement, printable, setting
 from mlplab.runs.ranking import REPEAT_KEYS, Configuration, settings_of
 from mlplab.runs.trial import Record, Setting, Trial
@@ -124,7 +124,7 @@ def differing_keys(entries: list[Entry]) -> list[str]:
 def implied_keys(entries: list[Entry], keys: list[str]) -> list[str]:
     """The keys that nobody set and that follow from the others, as init does from activation."""
     overrides = {line for entry in entries for line in entry.record.overrides}
-    named = {line.partition("=")[0].lstrip("+~") for line in overrides}
+    named = set(by_key(overrides))
     named |= {f"{group}.{key}" for group in named for key in ("name", "_target_")}
     chosen = [key for key in keys if key in named]
     told_apart = len({tuple(map(entry.value, chosen)) for entry in entries}) == len(entries)

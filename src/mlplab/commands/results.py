@@ -43,7 +43,7 @@ def leaderboard(args: argparse.Namespace) -> int:
     """print the ranked table"""
     from mlplab.analysis import formats
     from mlplab.analysis.leaderboard import TOP, Leaderboard
-    from mlplab.figures.output import write_output
+    from mlplab.runs.output import write_output
     from mlplab.terminal import make_console
 
     raw = args.trials or args.epochs

@@ -24,12 +24,15 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 from mlplab.config.callbacks import Train, run_jobs
 from mlplab.config.compose import Job, as_tree, make_job, parse
 from mlplab.config.grid import grid_axes
+from mlplab.config.schema import no_such_key
+from mlplab.config.settings import by_key
 from mlplab.errors import InputError
 
 # A checkout has conf/ at its top; a wheel has it inside the package.
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
-_NAMES = ["hydra.run.dir", "hydra.sweep.dir", "data.root", "data.path", "data.test_path"]
+_FOLDERS = ["hydra.run.dir", "hydra.sweep.dir"]
+_NAMES = [*_FOLDERS, "data.root", "data.path", "data.test_path"]
 _NAMES += [
     f"data.{key}" for key in ("target", "group", "time", "sheet", "drop", "keep", "categorical")
 ]
@@ -68,7 +71,7 @@ class App:
                 if swept:
                     raise InputError(
                         f"{swept[0]}: to try each of these values, add -m (in Python, use sweep). "
-                        "A list of hidden sizes is written 256x128 or [256,128]."
+                        "For one list, write [a,b]; hidden sizes may also be written 256x128."
                     )
                 config.hydra.mode = RunMode.RUN
                 job = make_job(as_tree(config), config, Path(config.hydra.run.dir).absolute())
@@ -76,7 +79,6 @@ class App:
                     raise InputError(f"search.name={job.search.name}: a search needs -m")
                 if not job.config.data.fold_overrides():
                     return self._single(job, single, context, config)
-                config.hydra.sweep.dir = config.hydra.run.dir  # its folds make it a sweep
             return self._sweep(task, context, config)
 
     def _single(self, job: Job, train: Train, context: HydraContext, config: DictConfig) -> Path:
@@ -110,6 +112,15 @@ class App:
             else str(o.input_line)
             for o in parsed
         ]
+        # An experiment, a search or folds can make a sweep with no -m, so either key will do.
+        folders = {key: value for key, value in by_key(overrides).items() if key in _FOLDERS}
+        if len(folders) == 1:
+            lines += [
+                f"{key}={value}"
+                for key in _FOLDERS
+                if key not in folders
+                for value in folders.values()
+            ]
         config = self.loader.load_configuration(self.config_name, lines, RunMode.MULTIRUN)
         config.hydra.overrides.task = [o.input_line for o in parsed if not o.is_hydra_override()]
         return config, [str(o.input_line) for o in parsed if o.is_sweep_override()]
@@ -177,7 +188,7 @@ def _explain(error: Exception, overrides: Sequence[str]) -> str:
     if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.parent_node is not None:
         line = next((o for o in overrides if o.startswith(str(cause.full_key))), cause.full_key)
         known = [key for key in cause.parent_node if key != "hydra"]
-        return f"{line}: no such key; choose from {', '.join(known)}"
+        return f"{line}: {no_such_key(known)}"
     if isinstance(error, MissingConfigException) and error.options:
         group, _, choice = str(error.missing_cfg_file).rpartition("/")
         return f"{group}={choice}: no such option; choose from {', '.join(error.options)}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mlplab.config.schema import MLPConfig, OwnModel, TrialConfig
+from mlplab.config.settings import by_key
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 
@@ -45,7 +46,7 @@ def without_inherited_keys(model: OwnModel, overrides: Sequence[str]) -> OwnMode
     accepted = inspect.signature(locate(model.target_class)).parameters
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
         return model
-    asked = {line.partition("=")[0].lstrip("+").removeprefix("model.") for line in overrides}
+    asked = {key.removeprefix("model.") for key in by_key(overrides)}
     inherited = MLPConfig.model_fields.keys() - {"target_class", *accepted, *asked}
     return OwnModel.model_validate(model.model_dump(exclude=inherited))
 

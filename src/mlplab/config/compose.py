@@ -131,7 +131,9 @@ def make_job(tree: Tree, master: DictConfig, folder: Path) -> Job:
         if choice is not None and not group.startswith("hydra/")
     }
     search = validate_search(resolved.get("search", {}))
-    trial = validate({key: value for key, value in resolved.items() if key != "search"})
+    trial = validate(
+        {key: value for key, value in resolved.items() if key != "search"}, hydra["runtime"]["cwd"]
+    )
     return Job(folder, hydra["overrides"]["task"], choices, trial, search, unresolved, hydra)
 
 

@@ -17,6 +17,8 @@ from hydra.version import VersionBase
 from mlplab.errors import InputError
 
 Overrides = str | Iterable[str] | Mapping[str, Any]
+_SWEEP_FUNCTIONS = "choice(", "range(", "interval(", "int(interval(", "tag(log,"
+_LISTS_OF_NAMES = "data.drop", "data.keep", "data.categorical", "data.missing"
 
 
 def override_lines(overrides: Overrides, *, sweep: bool) -> list[str]:
@@ -39,7 +41,13 @@ def _lines(settings: Mapping[str, Any], sweep: bool, prefix: str = "") -> Iterat
             yield from _lines(value, sweep, f"{prefix}{key}.")
             continue
         value = _plain(value)
-        values = value if sweep and isinstance(value, list) else [value]
+        if sweep and isinstance(value, str) and value.startswith(_SWEEP_FUNCTIONS):
+            yield f"{prefix}{key}={value}"
+            continue
+        several = sweep and isinstance(value, list)
+        if several and f"{prefix}{key}" in _LISTS_OF_NAMES:
+            several = any(isinstance(item, list) for item in value)
+        values = value if several else [value]
         if not values:
             raise InputError(f"{prefix}{key}: no values to try; one empty list is written [[]]")
         yield f"{prefix}{key}={','.join(map(_spell, values))}"

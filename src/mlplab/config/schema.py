@@ -28,8 +28,14 @@ from pydantic import (
 from mlplab.models.builder import ActivationName, BiasInit, Init, Norm, parse_hidden_sizes
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
-# Absolute, so that a stored config means the same from any working directory.
-PathName = Annotated[str, AfterValidator(lambda path: str(Path(path).expanduser().absolute()))]
+# Absolute, so that a stored config means the same from any working directory. The context of a
+# validation is the directory that the command was given in.
+PathName = Annotated[
+    str,
+    AfterValidator(
+        lambda path, at: str(Path(at.context or "", Path(path).expanduser()).absolute())
+    ),
+]
 # null in a config, and 0 here, until the number of rows settles it.
 ByRows = Annotated[
     PositiveInt,
@@ -41,9 +47,14 @@ Name = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | fl
 Names = Annotated[list[Name], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
+def no_such_key(known: list[str]) -> str:
+    hint = ". For a file of your own, add data=table" if "mirror" in known else ""
+    return f"no such key; choose from {', '.join(known)}{hint}"
+
+
 class UnknownKey(ValueError):
     def __init__(self, key: str, value: Any, known: list[str]) -> None:
-        super().__init__(f"no such key; choose from {', '.join(known)}")
+        super().__init__(no_such_key(known))
         self.key, self.value = key, value
 
 
@@ -245,12 +256,12 @@ class TrialConfig(Section):
     def _by_target(cls, values: Any, info: ValidationInfo) -> Any:
         group = str(info.field_name)
         own = OwnData if group == "data" else OwnModel
-        return _as_one_of(SHIPPED[group], values, "_target_", otherwise=own)
+        return _as_one_of(SHIPPED[group], values, "_target_", own, info)
 
     @field_validator("optimizer", mode="before")
     @classmethod
-    def _by_name(cls, values: Any) -> Any:
-        return _as_one_of(OPTIMIZERS, values, "name", otherwise=OptimizerConfig)
+    def _by_name(cls, values: Any, info: ValidationInfo) -> Any:
+        return _as_one_of(OPTIMIZERS, values, "name", OptimizerConfig, info)
 
     @property
     def mlp(self) -> MLPConfig:
@@ -259,7 +270,9 @@ class TrialConfig(Section):
         return self.model
 
 
-def _as_one_of(kinds: dict[str, Any], values: Any, key: str, otherwise: type[Section]) -> Any:
+def _as_one_of(
+    kinds: dict[str, Any], values: Any, key: str, otherwise: type[Section], info: ValidationInfo
+) -> Any:
     if not isinstance(values, dict):
         return values
-    return kinds.get(str(values.get(key)), otherwise).model_validate(values)
+    return kinds.get(str(values.get(key)), otherwise).model_validate(values, context=info.context)

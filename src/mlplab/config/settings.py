@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mlplab.models.builder import format_hidden_sizes
@@ -10,6 +10,12 @@ from mlplab.runs.trial import Setting
 
 if TYPE_CHECKING:
     from mlplab.config.compose import Job
+
+
+def by_key(overrides: Iterable[str]) -> dict[str, str]:
+    """Each override's value as it was spelt, by its key without any `+` or `~`."""
+    parts = (line.partition("=") for line in overrides)
+    return {key.lstrip("+~"): value for key, _, value in parts}
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Setting]:
@@ -27,10 +33,7 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Setting]:
 
 def varying_settings(jobs: Sequence["Job"]) -> list[dict[str, Setting]]:
     """For each job, its value of every key whose override differs between jobs."""
-    spelt = [
-        {line.partition("=")[0].lstrip("+~"): line.partition("=")[2] for line in job.overrides}
-        for job in jobs
-    ]
+    spelt = [by_key(job.overrides) for job in jobs]
     keys = dict.fromkeys(key for overrides in spelt for key in overrides)
     varying = [key for key in keys if len({overrides.get(key) for overrides in spelt}) > 1]
     settings = []

@@ -12,17 +12,17 @@ from mlplab.errors import InputError
 S = TypeVar("S", bound=Section)
 
 
-def validate(values: Mapping[str, Any]) -> TrialConfig:
-    return _validate(TrialConfig, values)
+def validate(values: Mapping[str, Any], cwd: str | None = None) -> TrialConfig:
+    return _validate(TrialConfig, values, cwd)
 
 
 def validate_search(values: Any) -> Search:
     return _validate(SearchSection, {"search": values}).search
 
 
-def _validate(kind: type[S], values: Mapping[str, Any]) -> S:
+def _validate(kind: type[S], values: Mapping[str, Any], cwd: str | None = None) -> S:
     try:
-        return kind.model_validate(values)
+        return kind.model_validate(values, context=cwd)
     except ValidationError as error:
         raise InputError("\n".join(map(_describe, error.errors()))) from None
 

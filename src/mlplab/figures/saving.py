@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from mlplab.errors import InputError
-from mlplab.figures.output import write_output
 from mlplab.figures.style import styled
+from mlplab.runs.output import write_output
 
 # With no date in it, the same figure is the same file.
 _METADATA: dict[str, dict[str, None]] = {

@@ -15,9 +15,9 @@ import torch
 from torch import Tensor
 
 from mlplab.errors import InputError
-from mlplab.figures.output import write_output
 from mlplab.inference.inputs import is_table
 from mlplab.inference.predictor import Predictor
+from mlplab.runs.output import write_output
 
 OPSET = 18
 TOLERANCE = 1e-3  # of a probability, or of the target's standard deviation

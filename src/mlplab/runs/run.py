@@ -90,6 +90,12 @@ class Run:
             yield
 
 
+def is_run_file(path: Path) -> bool:
+    if path.suffix == ".ckpt" or path.parent.name == ".hydra":
+        return Run(path.absolute().parent.parent).exists
+    return path.name in (SWEEP, LEADERBOARD, RECORD, RESULT) and Run(path.parent).exists
+
+
 def find_runs(folder: str | Path) -> list[Run]:
     """The run in this folder, or else every run below it."""
     root = Path(folder).expanduser().resolve()

@@ -147,5 +147,11 @@ def _check_search(search: Search, trials: Sequence[Trial]) -> None:
         raise InputError(
             f"search={search.name}: it decides on validation, so data.val_fraction must be above 0"
         )
+    sparse = (trial.record.config["trainer"].get("check_val_every_n_epoch") for trial in trials)
+    if search.name == "halving" and any(every not in (None, 1) for every in sparse):
+        raise InputError(
+            "search=halving: it needs validation at every epoch, "
+            "so leave trainer.check_val_every_n_epoch unset"
+        )
     if search.name == "tpe" and len({contest_of(trial.record) for trial in trials}) > 1:
         raise InputError("search=tpe: its trials must all have the same data, split and monitor")

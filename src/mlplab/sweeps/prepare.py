@@ -21,6 +21,8 @@ from mlplab.training.choice import choose_device, choose_engine
 from mlplab.training.datasets import Datasets
 from mlplab.training.trainer import make_trainer, quiet_lightning
 
+_NOT_ZERO = [f"limit_{split}_batches" for split in ("train", "val", "test")]
+_NOT_ZERO += ["max_steps", "accumulate_grad_batches"]
 _STRATEGIES = ["auto", "ddp", "ddp_find_unused_parameters_true"]
 
 
@@ -123,6 +125,15 @@ def _check_trainer(config: TrainerConfig, device: str) -> None:
     spelt = " ".join(f"trainer.{key}={value}" for key, value in settings.items())
     if config.others.get("strategy", "auto") not in _STRATEGIES:
         raise InputError(f"{spelt}: for a strategy, choose from {', '.join(_STRATEGIES)}")
+    for key in _NOT_ZERO:
+        if config.others.get(key) == 0:
+            hint = "; for no validation, set data.val_fraction=0" * ("val" in key)
+            raise InputError(f"trainer.{key}=0: should be greater than 0{hint}")
+    if "StochasticWeightAveraging" in spelt:
+        raise InputError(
+            "trainer.callbacks: StochasticWeightAveraging's weights are never validated, so they "
+            "could not be the best. Lightning's WeightAveraging works."
+        )
     try:
         with quiet_lightning():
             make_trainer(config, torch.device(device), Path())

@@ -1,5 +1,6 @@
 """The sweeper plugin's entry point: from sweep syntax to a grid or a search."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.plugins.launcher import Launcher
-from omegaconf import DictConfig
+from omegaconf import DictConfig, ListConfig
 
 from mlplab.config.compose import Composer, with_folds
 from mlplab.config.grid import expand_grid, grid_axes
@@ -16,7 +17,20 @@ from mlplab.errors import InputError
 from mlplab.sweeps.tasks import train_jobs
 
 
-def sweep(lines: list[str], launcher: Launcher, loader: ConfigLoader, master: DictConfig) -> Any:
+def sweep(
+    params: Mapping[str, Any],
+    arguments: list[str],
+    launcher: Launcher,
+    loader: ConfigLoader,
+    master: DictConfig,
+) -> Any:
+    for key, value in params.items():
+        if isinstance(value, ListConfig):
+            raise InputError(
+                f"hydra.sweeper.params, {key}: {value} could mean two things. "
+                "Write a,b for values to try, or '[a,b]' in quotes for one list."
+            )
+    lines = [*(f"{key}={value}" for key, value in params.items()), *arguments]
     folder = Path(master.hydra.sweep.dir).absolute()
     composer = Composer(loader, master, folder)
     overrides = OverridesParser.create(config_loader=loader).parse_overrides(lines)

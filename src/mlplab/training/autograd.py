@@ -1,6 +1,7 @@
 """The reference engine: a textbook LightningModule around any `nn.Module`."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from mlplab.config.build import build_network
 from mlplab.config.schema import AdamWConfig
 from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo, Split
+from mlplab.models.weights import Weights
 from mlplab.seeds import stream_seed
 from mlplab.training.engine import Batch, Engine, Snapshot
 from mlplab.training.meter import Meter
@@ -36,6 +38,7 @@ class AutogradModule(Engine):
         self.network = build_network(self.config, self.info) if network is None else network
         if self.config.trainer.float64:
             self.double()  # now, or loading stored weights would round them
+        self._validated: Weights | None = None
         self._resumed: dict[str, Any] = {}
 
     def forward(self, x: Tensor) -> Tensor:
@@ -84,6 +87,11 @@ class AutogradModule(Engine):
         purpose = f"dropout {self.global_rank}" if self.global_rank else "dropout"
         torch.manual_seed(stream_seed(self.config.seed, purpose, self.current_epoch))
 
+    def on_validation_epoch_start(self) -> None:
+        # Validation may come in mid-epoch, or a callback may have swapped in averaged weights.
+        if self.config.trainer.others:
+            self._validated = _copy(self.network.state_dict())
+
     def collect(self, split: Split) -> None:
         super().collect(split)
         known = {name: float("nan") if v is None else v for name, v in self.metrics[0].items()}
@@ -94,8 +102,8 @@ class AutogradModule(Engine):
         # Lightning's own resume skips hooks and may repeat an epoch's end, so only this is kept.
         epoch_loop = self.trainer.fit_loop.epoch_loop
         training["steps"] = [self.global_step, epoch_loop._batches_that_stepped]
-        snapshot = Snapshot(dict(self.network.state_dict()), training)
-        return apply_to_collection(snapshot, Tensor, lambda t: t.detach().to("cpu", copy=True))
+        validated, self._validated = self._validated, None
+        return Snapshot(_copy(self.network.state_dict()), _copy(training), validated)
 
     def restore(self, trial: int, snapshot: Snapshot) -> None:
         self.network.load_state_dict(snapshot.weights)
@@ -131,3 +139,7 @@ class AutogradModule(Engine):
         with torch.autocast(self.device.type, enabled=False):
             by_class = outputs.reshape(len(y), self.info.out_features).T.contiguous()
             meter.add(by_class[None, None], y[None, None], outputs.new_ones(1, 1, len(y)))
+
+
+def _copy(state: Mapping[str, Any]) -> dict[str, Any]:
+    return apply_to_collection(dict(state), Tensor, lambda t: t.detach().to("cpu", copy=True))

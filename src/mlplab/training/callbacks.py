@@ -30,6 +30,12 @@ class Recorder(Checkpoint):
         engine = cast(Engine, pl_module)
         stopping = trainer.should_stop and trainer.fit_loop._can_stop_early
         stopping = stopping or 0 <= trainer.max_steps <= trainer.global_step
+        last = stopping or trainer.current_epoch + 1 == trainer.max_epochs
+        if last and f"{engine.watched}/loss" not in engine.metrics[0]:
+            # Lightning skips validation after max_steps, and between check_val_every_n_epoch.
+            trainer.validating = True
+            trainer.fit_loop.epoch_loop.val_loop.run()
+            trainer.training = True
         for trial, learner in enumerate(self.learners):
             learner.add_epoch(engine.metrics[trial], engine.snapshot(trial), stopping)
         if time.monotonic() - self._saved_at >= self.learners[0].config.save_seconds:

@@ -21,6 +21,7 @@ class Snapshot(NamedTuple):
 
     weights: Weights
     training: dict[str, Any]  # whatever else its engine needs to go on, such as momentum
+    validated: Weights | None = None  # the weights that the epoch's validation saw, if others
 
 
 class Engine(LightningModule, ABC):

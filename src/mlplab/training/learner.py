@@ -10,7 +10,7 @@ from mlplab.config.validate import validate
 from mlplab.models.weights import Weights
 from mlplab.runs.checkpoints import load_checkpoint, save_checkpoint
 from mlplab.runs.curves import Curves
-from mlplab.runs.metrics import Metrics, score
+from mlplab.runs.metrics import Metrics, diverged, score
 from mlplab.runs.trial import Status, Trial
 from mlplab.training.datasets import Datasets
 from mlplab.training.engine import Snapshot
@@ -55,11 +55,12 @@ class Learner:
     def outcome(self) -> Status | None:
         """How training ended, or None if there is more to do."""
         state, config = self.state, self.config
-        if state.history and _diverged(state.history[-1]):
+        if state.history and diverged(state.history[-1]):
             return "diverged"
         waited = self.epoch - (state.best_epoch or 0)
         gave_up = config.patience is not None and waited >= config.patience
-        gave_up = gave_up and self.epoch >= config.trainer.others.get("min_epochs", 0)
+        least, [steps, *_] = config.trainer.others, state.training.get("steps", [0])
+        gave_up &= self.epoch >= least.get("min_epochs", 0) and steps >= least.get("min_steps", 0)
         done = state.stopped or gave_up or self.epoch >= config.trainer.max_epochs
         return "finished" if done else None
 
@@ -70,14 +71,17 @@ class Learner:
             self.watcher.after_epoch(self.epoch + 1, snapshot.weights)
         best = state.history[state.best_epoch - 1] if state.best_epoch else {}
         # Without validation, the latest epoch counts.
-        improved = not _diverged(metrics) and (
+        improved = not diverged(metrics) and (
             monitor is None or monitor not in best or score(metrics, monitor) > score(best, monitor)
         )
         self.state = State(
             [*state.history, metrics],
-            *snapshot,
+            snapshot.weights,
+            snapshot.training,
             best_epoch=self.epoch + 1 if improved else state.best_epoch,
-            best_weights=snapshot.weights if improved else state.best_weights,
+            best_weights=(snapshot.validated or snapshot.weights)
+            if improved
+            else state.best_weights,
             curves_size=self.curves.size,
             stopped=stopped,
         )
@@ -130,7 +134,3 @@ class Learner:
             "hyper_parameters": {"config": record.config, "data": record.data.model_dump()},
             "state_dict": {f"network.{name}": tensor for name, tensor in weights.items()},
         }
-
-
-def _diverged(metrics: Metrics) -> bool:
-    return any(value is None for name, value in metrics.items() if name.endswith("/loss"))

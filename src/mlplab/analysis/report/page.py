@@ -14,9 +14,9 @@ from mlplab.analysis.report.charts import charts
 from mlplab.analysis.standings import Standings, some
 from mlplab.errors import InputError
 from mlplab.figures.diagnosis import Captioned
-from mlplab.figures.output import write_output
 from mlplab.figures.saving import render, save
 from mlplab.figures.text import printable
+from mlplab.runs.output import write_output
 
 _DRAWN = 3  # data sets or splits that get figures: each takes a second or two
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mlplab.errors import InputError
 from mlplab.runs.files import write_atomically
+from mlplab.runs.run import is_run_file
 
 
 def write_output(path: Path, content: bytes) -> None:
@@ -11,6 +12,8 @@ def write_output(path: Path, content: bytes) -> None:
     # A rename would replace a device such as /dev/null.
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path}: it is not a regular file")
+    if is_run_file(path):
+        raise InputError(f"Cannot write {path}: that is one of the run's own files")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, content)
