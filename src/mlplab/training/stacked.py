@@ -69,6 +69,7 @@ class StackedModule(Engine):
             [config.mlp for config in configs],
             [config.seed for config in configs],
             input_buffer(like, len(configs), rows, info.in_features),
+            self.batch_size,
             info.out_features,
             folded=all(map(folds, configs)),
             bf16=precision == "bf16-mixed",

@@ -71,6 +71,7 @@ class Stack:
         models: Sequence[MLPConfig],
         seeds: Sequence[int],
         x: Tensor,
+        batch_size: int,
         out_features: int,
         *,
         folded: bool,
@@ -96,10 +97,12 @@ class Stack:
 
         first = self._parameter(wide, x.shape[2])
         if x.shape[2] > FEW_INPUTS:
-            [shared] = x
+            [shared], real = x, slice(batch_size)
             self._add(
                 self._products.wide(z[:wide], first.value, shared.T, bias.value[:wide]),
-                self._products.wide(first.grad, delta[:wide], shared, self._addend(first)),
+                self._products.wide(
+                    first.grad, delta[:wide, real], shared[real], self._addend(first)
+                ),
             )
         start = 0
         for _, trials in runs_of([architecture(model) for model in models]):
