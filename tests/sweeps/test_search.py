@@ -38,7 +38,7 @@ def test_halvings_survivors_are_the_full_grids_trials_to_the_bit(mlplab, train):
             range(1, len(history) + 1)
         )
     # 9 configurations, then 3, then 2; a configuration's two seeds live or die together.
-    assert lengths == {("pruned", 1): 12, ("pruned", 2): 2, ("finished", 8): 4}
+    assert lengths == {("pruned", 1): 12, ("pruned", 3): 2, ("finished", 8): 4}
     assert [row["status"] for row in leaderboard(halved)] == ["finished"] * 4 + ["pruned"] * 14
     assert leaderboard(halved)[0]["trial"] == leaderboard(full)[0]["trial"]
     assert "Identical" in mlplab(f"reproduce run/{leaderboard(halved)[-1]['trial']}").out

@@ -15,8 +15,10 @@ _FINALISTS = 2  # one stack trains two as fast as one where there are two cores
 
 
 def cut_epochs(search: Halving, epochs: int) -> list[int]:
-    first = search.first_epoch or math.ceil(epochs / 10)
-    return [first * 2**cut for cut in range(epochs.bit_length()) if first * 2**cut < epochs]
+    cuts = [search.first_epoch or math.ceil(epochs / 10)]
+    while cuts[-1] < epochs:
+        cuts.append(math.ceil(cuts[-1] * search.factor))
+    return cuts[:-1]
 
 
 def run_halving(
