@@ -1,5 +1,6 @@
 """Run by test_ray.py inside a network namespace: `ray_nodes.py local|cluster MLPLAB-ARGUMENTS`."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -34,6 +35,13 @@ def start_node(*options):
     return family
 
 
+def nothing_is_left():
+    """This script is its namespace's init, so ended orphans stay listed until it collects them."""
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(-1, os.WNOHANG)
+    return len(psutil.pids()) == 1
+
+
 def training(node):
     return [
         child for child in node.children(recursive=True) if "train_copies" in str(child.cmdline())
@@ -47,7 +55,7 @@ if mode == "local":
     listening = {c.laddr.ip for c in psutil.net_connections() if c.status == "LISTEN"}
     assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}, listening
     status = driver.wait()
-    wait_until(lambda: len(psutil.pids()) == 1)
+    wait_until(nothing_is_left)
     sys.exit(status)
 
 os.environ |= {"RAY_USAGE_STATS_ENABLED": "0"}
