@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from mlplab import imports
 from mlplab.commands import explain, export, predict, results, training
 from mlplab.errors import InputError, Interrupted
 from mlplab.signals import STOP_SIGNALS
-from mlplab.training import imports
 
 
 def main() -> NoReturn:

@@ -196,7 +196,7 @@ def test_schedules_match_torchs(name, warmup, theirs):
 def test_the_quick_import_skips_what_it_should_and_breaks_nothing():
     script = """
 import sys
-from mlplab.training import imports
+from mlplab import imports
 imports.allowed = True
 imports.import_lightning_quickly()
 assert "pytorch_lightning" in sys.modules

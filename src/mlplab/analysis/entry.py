@@ -10,9 +10,9 @@ from statistics import fmean
 
 from mlplab.analysis.noise import variance
 from mlplab.config.settings import by_key, flatten
-from mlplab.figures.text import measurement, printable, setting
 from mlplab.runs.ranking import REPEAT_KEYS, Configuration, settings_of
 from mlplab.runs.trial import Record, Setting, Trial
+from mlplab.text import measurement, printable, setting
 
 
 @dataclass(frozen=True, eq=False)

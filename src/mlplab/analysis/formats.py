@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlplab.figures.text import inert, markdown_table
+from mlplab.text import inert, markdown_table
 
 Rows = Sequence[Mapping[str, Any]]
 

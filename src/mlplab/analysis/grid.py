@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mlplab.analysis.entry import Entry
-from mlplab.analysis.standings import Standings, some
-from mlplab.figures.text import count, measurement, printable, setting
+from mlplab.analysis.standings import Standings
 from mlplab.runs.trial import Setting
+from mlplab.text import counted, measurement, printable, setting, some
 
 
 class Cell(NamedTuple):
@@ -79,7 +79,7 @@ def summary(standings: Standings, entry: Entry) -> str:
         epoch = f"its best epoch by {monitor}" if monitor else "its last epoch"
         return f"{entry.status}; mean ± sd of n={entry.n} trials, each at {epoch}"
     [result] = results
-    ended = f"{entry.status} after {count(len(result.history), 'epoch')}"
+    ended = f"{entry.status} after {counted(len(result.history), 'epoch')}"
     if not entry.counted.scored:
         return ended if result.history else entry.status
     if entry.counted.status == "pruned":

@@ -11,7 +11,7 @@ from rich.table import Table
 
 from mlplab.analysis.grid import Column, failures, ranking_grid, split_grid, summary, verdict
 from mlplab.analysis.standings import Standings
-from mlplab.figures.text import markdown_table, markdown_text, printable
+from mlplab.text import markdown_table, markdown_text, printable
 
 _GAP = 2  # between columns
 

@@ -11,10 +11,10 @@ from mlplab.analysis import layout
 from mlplab.analysis.entry import Entry, differing_keys
 from mlplab.analysis.formats import to_csv
 from mlplab.analysis.standings import Standings
-from mlplab.figures.text import printable
 from mlplab.runs.ranking import REPEAT_KEYS, Configuration, contests, repeat_of
 from mlplab.runs.run import find_runs
 from mlplab.runs.trial import Result, Trial
+from mlplab.text import printable
 
 Row = dict[str, Any]
 TOP = 10

@@ -1,13 +1,12 @@
 """Configurations that can be ranked against each other, and what may be said of the result."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from mlplab.analysis.entry import Entry, differing_keys, implied_keys
 from mlplab.analysis.noise import LEVEL, welch_p
-from mlplab.figures.text import count, measurement, printable
 from mlplab.runs.ranking import repeat_of, why_no_winner
+from mlplab.text import counted, measurement, printable
 
 _SPLITS = ["train", "val", "test"]
 
@@ -59,9 +58,9 @@ class Standings:
     @property
     def heading(self) -> str:
         trials = sum(entry.n for entry in self.entries)
-        size = count(trials, "trial")
+        size = counted(trials, "trial")
         if trials > len(self.entries):
-            size = f"{count(len(self.entries), 'configuration')}, {size}"
+            size = f"{counted(len(self.entries), 'configuration')}, {size}"
         if not self.monitor:
             return f"{size} at the last epoch, not ranked"
         return f"{size}, ranked by {'mean ' * (trials > len(self.entries))}{self.monitor}"
@@ -100,9 +99,9 @@ class Standings:
             notes.append(self._noise_note())
         results = [result for entry in self.entries for result in entry.counted.results]
         if unfinished := sum(result.status == "interrupted" for result in results):
-            notes.append(f"Not finished: {count(unfinished, 'trial')}, so this may change.")
+            notes.append(f"Not finished: {counted(unfinished, 'trial')}, so this may change.")
         if reruns := sum(len(entry.listed.trials) - entry.n for entry in self.entries):
-            notes.append(f"Left out: {count(reruns, 'rerun')} of the same settings and seed.")
+            notes.append(f"Left out: {counted(reruns, 'rerun')} of the same settings and seed.")
         if self.winner and self.monitor and (baseline := self.winner.baseline):
             name, metrics = baseline
             if self.monitor in metrics and not self._beats(self.winner, metrics[self.monitor]):
@@ -119,15 +118,10 @@ class Standings:
     def _noise_note(self) -> str:
         test = f"Welch's t-test at {LEVEL:.0%}"
         if tied := sum(self.within_noise.values()):
-            others = count(tied, "other")
+            others = counted(tied, "other")
             return f"The leaders are within noise: #1 and {others}, marked ≈ ({test})."
         if self.rivals[0] in self.within_noise:
             return f"#1 leads #2 by more than the noise between repeats ({test})."
         seed = repeat_of(self.entries[0].record)[0]
         seeds = ",".join(str(seed + i) for i in range(3))
         return f"One seed cannot tell the leaders apart: add seed={seeds} to measure the noise."
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(printable, names[:most])) + rest

@@ -33,10 +33,11 @@ def predict(args: argparse.Namespace) -> int:
 
     Run.open(args.folder)
     _check_paths(args.files, args.output)
-    from mlplab.data.table.frame import Spelling, counted
+    from mlplab.data.table.frame import Spelling
     from mlplab.inference.predict import predict_files
     from mlplab.inference.predict_csv import to_csv
     from mlplab.inference.predictor import load
+    from mlplab.text import counted
 
     spelling = Spelling(
         args.encoding,

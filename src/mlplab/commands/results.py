@@ -72,7 +72,7 @@ def leaderboard(args: argparse.Namespace) -> int:
 def report(args: argparse.Namespace) -> int:
     """write one page of figures and tables that works offline"""
     from mlplab.analysis.report.page import Report
-    from mlplab.figures.text import printable
+    from mlplab.text import printable
 
     path = Path(args.output or Path(args.folder, "report.html"))
     if path.suffix.lower() not in (".html", ".htm"):

@@ -1,8 +1,6 @@
 """The Hydra application, shared by the command line and the Python API."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +14,14 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from mlplab.config.callbacks import Train, run_jobs
 from mlplab.config.compose import Job, as_tree, make_job, parse
 from mlplab.config.grid import grid_axes
-from mlplab.config.schema import no_such_key
+from mlplab.config.hydra_errors import as_input_errors
 from mlplab.config.settings import by_key
 from mlplab.errors import InputError
 
@@ -64,7 +61,7 @@ class App:
         `task` is what Hydra's own launchers call for each job.
         """
         overrides = [_quoted_if_need_be(line) for line in overrides]
-        with _as_input_errors(overrides):
+        with as_input_errors(overrides):
             config, swept = self._compose(overrides)
             context = HydraContext(self.loader, Callbacks(config))
             if not (multirun or config.hydra.mode == RunMode.MULTIRUN):
@@ -115,12 +112,8 @@ class App:
         # An experiment, a search or folds can make a sweep with no -m, so either key will do.
         folders = {key: value for key, value in by_key(overrides).items() if key in _FOLDERS}
         if len(folders) == 1:
-            lines += [
-                f"{key}={value}"
-                for key in _FOLDERS
-                if key not in folders
-                for value in folders.values()
-            ]
+            [folder] = folders.values()
+            lines += [f"{key}={folder}" for key in _FOLDERS if key not in folders]
         config = self.loader.load_configuration(self.config_name, lines, RunMode.MULTIRUN)
         config.hydra.overrides.task = [o.input_line for o in parsed if not o.is_hydra_override()]
         return config, [str(o.input_line) for o in parsed if o.is_sweep_override()]
@@ -138,7 +131,7 @@ def run_command(
     app = App(args.config_dir, args.config_name or "config")
     hydra, name = app.hydra, app.config_name
     args.overrides = [_quoted_if_need_be(line) for line in args.overrides]
-    with _as_input_errors(args.overrides):
+    with as_input_errors(args.overrides):
         if args.help:
             hydra.app_help(name, parser, args)
         elif args.hydra_help:
@@ -173,23 +166,3 @@ def _quoted_if_need_be(line: str) -> str:
         if not value.startswith(("[", "'", '"')):
             return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
     return line
-
-
-@contextmanager
-def _as_input_errors(overrides: Sequence[str]) -> Iterator[None]:
-    try:
-        yield
-    except (HydraException, OmegaConfBaseException) as error:
-        raise InputError(_explain(error, overrides)) from None
-
-
-def _explain(error: Exception, overrides: Sequence[str]) -> str:
-    cause = error.__cause__
-    if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.parent_node is not None:
-        line = next((o for o in overrides if o.startswith(str(cause.full_key))), cause.full_key)
-        known = [key for key in cause.parent_node if key != "hydra"]
-        return f"{line}: {no_such_key(known)}"
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, choice = str(error.missing_cfg_file).rpartition("/")
-        return f"{group}={choice}: no such option; choose from {', '.join(error.options)}"
-    return re.split(r"\n+Config search path:", str(error))[0].strip()

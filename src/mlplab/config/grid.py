@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from mlplab.errors import InputError
@@ -11,6 +11,15 @@ if TYPE_CHECKING:
     from hydra.core.override_parser.types import Override
 
 MAX_TRIALS = 20_000
+
+
+def split_overrides(lines: Iterable[str]) -> dict[str, str]:
+    """Keys and values, both as they were spelt."""
+    return {key: value for key, _, value in (line.partition("=") for line in lines)}
+
+
+def join_overrides(values: Mapping[str, str]) -> list[str]:
+    return [f"{key}={value}" for key, value in values.items()]
 
 
 def grid_axes(overrides: Iterable["Override"]) -> dict[str, list[str]]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveInt, SerializeAsAny, field_validator
 
 from mlplab.config.grid import MAX_TRIALS
-from mlplab.config.schema import Section
+from mlplab.config.section import Section
 
 
 class Search(Section):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from mlplab.config.grid import split_overrides
 from mlplab.models.builder import format_hidden_sizes
 from mlplab.runs.trial import Setting
 
@@ -14,8 +15,7 @@ if TYPE_CHECKING:
 
 def by_key(overrides: Iterable[str]) -> dict[str, str]:
     """Each override's value as it was spelt, by its key without any `+` or `~`."""
-    parts = (line.partition("=") for line in overrides)
-    return {key.lstrip("+~"): value for key, _, value in parts}
+    return {key.lstrip("+~"): value for key, value in split_overrides(overrides).items()}
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Setting]:

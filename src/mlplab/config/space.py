@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from pydantic import BaseModel, Field
 
 from mlplab.config.compose import Composer, Job, Tree, make_job, numbered, parse, with_value
-from mlplab.config.grid import expand_grid, grid_axes
+from mlplab.config.grid import expand_grid, grid_axes, join_overrides, split_overrides
 from mlplab.config.validate import foreign_targets, refuse_untrusted
 from mlplab.errors import InputError
 
@@ -52,8 +52,8 @@ class Space(BaseModel, frozen=True):
         first = {key: _examples(axis)[0] for key, axis in axes.items()}
         templates = {}
         for lines in combinations:
-            chosen = first | dict(line.split("=", 1) for line in lines)
-            templates[" ".join(lines)] = composer.tree([f"{k}={v}" for k, v in chosen.items()])
+            chosen = first | split_overrides(lines)
+            templates[" ".join(lines)] = composer.tree(join_overrides(chosen))
         space = cls(axes=axes, groups=list(groups), templates=templates)
         if not space.searched:
             raise InputError("A search needs values to choose from, such as optimizer.lr=0.01,0.1")
@@ -77,14 +77,14 @@ class Space(BaseModel, frozen=True):
         """Each axis's values or ends, one axis at a time, to find a bad one before training."""
         first = {key: _examples(axis)[0] for key, axis in self.axes.items()}
         return [
-            [f"{k}={v}" for k, v in (first | {key: value}).items()]
+            join_overrides(first | {key: value})
             for key, axis in self.axes.items()
             for value in dict.fromkeys(_examples(axis)[:_PROBES] + _examples(axis)[-_PROBES:])
             if key in self.searched or key == "seed"
         ]
 
     def job(self, folder: Path, overrides: Sequence[str], number: int) -> Job:
-        spelt = {line.partition("=")[0]: line for line in overrides}
+        spelt = dict(zip(split_overrides(overrides), overrides, strict=True))
         tree = self.templates[" ".join(spelt[key] for key in self.groups)]
         for key, line in spelt.items():
             fixed = isinstance(axis := self.axes.get(key), list) and len(axis) == 1

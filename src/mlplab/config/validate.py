@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from mlplab.config.schema import SHIPPED, Section, TrialConfig, UnknownKey
+from mlplab.config.schema import SHIPPED, TrialConfig
 from mlplab.config.search import Search, SearchSection
+from mlplab.config.section import Section, UnknownKey
 from mlplab.errors import InputError
 
 S = TypeVar("S", bound=Section)

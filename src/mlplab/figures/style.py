@@ -10,7 +10,7 @@ from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mlplab.figures.text import printable
+from mlplab.text import printable
 
 # From Paul Tol's palettes, ordered to keep the first few apart for colour-blind readers.
 COLOURS = ["#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499"]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mlplab.data.info import DataInfo
-from mlplab.data.table.frame import Frame, Mask, Spelling, Wanted, counted
+from mlplab.data.table.frame import Frame, Mask, Spelling, Wanted
 from mlplab.data.table.numbers import parse_number
 from mlplab.data.table.read import read_table
 from mlplab.data.table.recorded import Recorded, encode, read_new_rows, unknown_categories
@@ -19,6 +19,7 @@ from mlplab.inference.inputs import is_table
 from mlplab.inference.predict_arrays import as_inputs, load_array, takes_images
 from mlplab.inference.predict_images import Images
 from mlplab.inference.predictor import Member, Predictor
+from mlplab.text import counted
 
 _BATCH_ROWS = 4096
 

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from mlplab.figures.text import inert
 from mlplab.inference.predict import Predictions
+from mlplab.text import inert
 
 
 def to_csv(found: Predictions, classes: list[str] | None) -> str:

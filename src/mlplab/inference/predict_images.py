@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from mlplab.data.info import DataInfo
-from mlplab.data.table.frame import counted, listed
 from mlplab.errors import InputError
+from mlplab.text import counted, listed
 
 # Not every format that Pillow knows: it reads EPS, for one, by running Ghostscript.
 _FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]

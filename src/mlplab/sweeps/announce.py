@@ -12,6 +12,7 @@ from mlplab.config.validate import validate
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Record, Trial
 from mlplab.terminal import short_path
+from mlplab.text import counted
 from mlplab.training.choice import choose_engine
 
 _ALWAYS = ["model.activation", "model.init", "optimizer.name", "optimizer.lr", "data.batch_size"]
@@ -30,14 +31,14 @@ def announce_start(
         f"{info.rows['test']:,} test rows"
         for info in (record.data for record in records)
     ]
-    engines = _some([f"{record.engine} engine on {record.device}" for record in records])
+    engines = _distinct([f"{record.engine} engine on {record.device}" for record in records])
     if search is not None:
-        engines = f"{_count(len(trials), 'trial')}, {engines}, {_count(workers, 'worker')}"
+        engines = f"{counted(len(trials), 'trial')}, {engines}, {counted(workers, 'worker')}"
     else:
-        engines += f", {_count(records[0].threads, 'thread')}"
+        engines += f", {counted(records[0].threads, 'thread')}"
     lines = {
-        "Data": _some(data, "; "),
-        "Network": _some([_network(record) for record in records]),
+        "Data": _distinct(data, "; "),
+        "Network": _distinct([_network(record) for record in records]),
         "Recipe": _recipe(records),
         "Training": engines,
     }
@@ -80,14 +81,10 @@ def _recipe(records: Sequence[Record]) -> str:
         in_use = any(value not in (None, 0, "none", "constant") for value in values)
         if in_use or (values and key in _ALWAYS):
             name = key.removesuffix(".name").rpartition(".")[2]
-            parts.append(f"{name}={_some(list(map(str, values)), ',')}")
+            parts.append(f"{name}={_distinct(list(map(str, values)), ',')}")
     return " ".join(parts)
 
 
-def _some(values: Sequence[str], separator: str = ", ") -> str:
+def _distinct(values: Sequence[str], separator: str = ", ") -> str:
     distinct = list(dict.fromkeys(values))
     return separator.join(distinct if len(distinct) <= 8 else [*distinct[:3], "...", distinct[-1]])
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

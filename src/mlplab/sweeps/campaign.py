@@ -12,6 +12,7 @@ import torch
 from mlplab.analysis.leaderboard import Leaderboard
 from mlplab.config.compose import Job, with_folds
 from mlplab.config.search import Halving, Sampling, Search
+from mlplab.config.settings import varying_settings
 from mlplab.config.space import Space
 from mlplab.config.validate import validate
 from mlplab.errors import InputError, Interrupted
@@ -19,14 +20,14 @@ from mlplab.runs.hydra_files import hydra_files
 from mlplab.runs.provenance import Provenance, capture
 from mlplab.runs.ranking import contest_of
 from mlplab.runs.run import Manifest, Run, check_trial_name
-from mlplab.runs.trial import Trial
+from mlplab.runs.trial import Setting, Trial
 from mlplab.sweeps.announce import announce_end, announce_start
 from mlplab.sweeps.halving import run_halving
 from mlplab.sweeps.pool import Executor, InProcess, Pool
 from mlplab.sweeps.prepare import prepare
 from mlplab.sweeps.progress import Display
 from mlplab.sweeps.ranks import Ranks
-from mlplab.sweeps.resources import threads_for, usable_cores
+from mlplab.sweeps.resources import usable_cores
 from mlplab.sweeps.sampling import propose, tried
 from mlplab.sweeps.session import Session
 from mlplab.terminal import make_console, short_path
@@ -48,6 +49,15 @@ class Campaign:
     def origin(self) -> tuple[Provenance, bytes]:
         return capture()
 
+    @cached_property
+    def _probes(self) -> list[Job]:
+        """The ends of a search's space, checked once, so that no later batch is refused."""
+        if not (self.space and self.search):
+            return []
+        jobs = with_folds(partial(self.space.job, self.run.folder), self.space.probes())
+        _check_search(self.search, self._prepare(jobs, varying_settings(jobs)))
+        return jobs
+
     def next_jobs(self) -> list[Job]:
         """What a random or TPE search wants to try next."""
         if not (self.space and isinstance(self.search, Sampling)):
@@ -59,9 +69,7 @@ class Campaign:
     def prepare(self, jobs: Sequence[Job]) -> list[Trial]:
         """Check the jobs and describe them. Nothing is written."""
         if self.search is None:
-            [trial] = prepare(jobs, self.datasets, self.origin[0], threads=1)
-            threads = threads_for(validate(trial.record.config), trial.record)
-            return [Trial(trial.folder, trial.record.model_copy(update={"threads": threads}))]
+            return self._prepare(jobs, [{}])
         if any(is_distributed(job.config.trainer) for job in jobs):
             raise InputError(
                 "trainer.strategy and trainer.devices are for a single run. "
@@ -70,13 +78,11 @@ class Campaign:
         names = [check_trial_name(os.path.relpath(job.folder, self.run.folder)) for job in jobs]
         if len({*names, *(trial.name for trial in self.trials)}) < len(jobs) + len(self.trials):
             raise InputError("hydra.sweep.subdir: it must give each trial a folder of its own")
-        # With a search's probes, every batch has the same swept keys, of the same types.
-        probes = []
-        if self.space:
-            probes = with_folds(partial(self.space.job, self.run.folder), self.space.probes())
-        trials = prepare([*probes, *jobs], self.datasets, self.origin[0], threads=1)
-        _check_search(self.search, trials)
-        return trials[len(probes) :]
+        # Beside a search's probes, every batch has the same swept keys, of the same types.
+        swept = varying_settings([*self._probes, *jobs])[len(self._probes) :]
+        trials = self._prepare(jobs, swept)
+        _check_search(self.search, [*self.trials[:1], *trials])
+        return trials
 
     def add(self, jobs: Sequence[Job], trials: Sequence[Trial]) -> None:
         for job, trial in zip(jobs, trials, strict=True):
@@ -113,6 +119,9 @@ class Campaign:
                     command = f"mlplab resume {shlex.quote(short_path(self.run.folder))}"
                     error.add_note(f"To go on from the last saved epoch: {command}")
                 raise
+
+    def _prepare(self, jobs: Sequence[Job], swept: list[dict[str, Setting]]) -> list[Trial]:
+        return prepare(jobs, swept, self.datasets, self.origin[0], single=self.search is None)
 
     def _search(self, session: Session) -> None:
         if isinstance(self.search, Halving):

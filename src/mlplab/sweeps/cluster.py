@@ -32,6 +32,8 @@ class RayCluster(Executor):
         self, address: str | None, workers: int | None, device: str, datasets: Datasets
     ) -> None:
         self.datasets = datasets
+        self._stored: dict[str, Any] = {}  # each data set goes into the object store once
+        self._running: dict[Any, Task] = {}
         self._ray, self._ours = _connect(address, workers)
         resource = "GPU" if device == "cuda" else "CPU"
         nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
@@ -43,8 +45,6 @@ class RayCluster(Executor):
         # The session retries, from the last state that came back.
         options = {"num_cpus": 1, "num_gpus": int(device == "cuda"), "max_retries": 0}
         self._train = self._ray.remote(**options)(train_copies)
-        self._stored: dict[str, Any] = {}  # each data set goes into the object store once
-        self._running: dict[Any, Task] = {}
 
     def memory(self, device: str) -> float:
         return super().memory(device) * self.size if device == "cuda" else self._memory
@@ -65,7 +65,7 @@ class RayCluster(Executor):
         return [self._collect(reference, report) for reference in ready]
 
     def close(self) -> None:
-        for reference in getattr(self, "_running", {}):
+        for reference in self._running:
             self._ray.cancel(reference, force=True)
         if self._ours:
             self._ray.shutdown()

@@ -6,17 +6,17 @@ from functools import cache
 from pathlib import Path
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from mlplab.config.build import build_network, without_inherited_keys
 from mlplab.config.compose import Job
 from mlplab.config.schema import MLPConfig, OwnModel, TrainerConfig, TrialConfig
-from mlplab.config.settings import varying_settings
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.models.builder import count_parameters, layer_shapes, resolve_init
 from mlplab.runs.provenance import Provenance
-from mlplab.runs.trial import Record, Trial
-from mlplab.sweeps.resources import free_memory, memory_needed
+from mlplab.runs.trial import Record, Setting, Trial
+from mlplab.sweeps.resources import free_memory, memory_needed, threads_for
 from mlplab.training.choice import choose_device, choose_engine
 from mlplab.training.datasets import Datasets
 from mlplab.training.trainer import make_trainer, quiet_lightning
@@ -27,29 +27,35 @@ _STRATEGIES = ["auto", "ddp", "ddp_find_unused_parameters_true"]
 
 
 def prepare(
-    jobs: Sequence[Job], datasets: Datasets, provenance: Provenance, threads: int
+    jobs: Sequence[Job],
+    swept: Sequence[dict[str, Setting]],
+    datasets: Datasets,
+    provenance: Provenance,
+    *,
+    single: bool,
 ) -> list[Trial]:
     device_for, memory_of = cache(choose_device), cache(free_memory)
     devices = [device_for(job.config.trainer.accelerator) for job in jobs]
     checked: set[str] = set()
     infos: dict[str, DataInfo] = {}
     trials = []
-    for job, device, swept in zip(jobs, devices, varying_settings(jobs), strict=True):
+    for job, device, varied in zip(jobs, devices, swept, strict=True):
         if (key := job.config.trainer.model_dump_json()) not in checked:
             _check_trainer(job.config.trainer, device)
             checked.add(key)
         if (key := job.config.data.model_dump_json()) not in infos:
             infos[key] = datasets.load(job.config).info
         config = _resolve(job, infos[key])
+        parameters = _count_parameters(config, infos[key])
         record = Record(
             overrides=job.overrides,
             config=config.model_dump(mode="json"),
             choices=job.choices,
-            swept=swept,
+            swept=varied,
             engine=choose_engine(config)[0],
             device=device,
-            threads=threads,
-            parameters=_count_parameters(config, infos[key]),
+            threads=threads_for(config, parameters) if single else 1,
+            parameters=parameters,
             data=infos[key],
             provenance=provenance,
         )
@@ -110,12 +116,14 @@ def _count_parameters(config: TrialConfig, info: DataInfo) -> int:
         return count_parameters(shapes, model.norm)
     try:
         network = build_network(config, info)
+        if any(map(is_lazy, network.parameters())):  # a lazy layer is sized by its first input
+            with torch.random.fork_rng(devices=[]):
+                network.eval()(torch.zeros(1, *info.input_shape))
     except InputError:
         raise
     except Exception:
         return 0  # it will raise again in its own trial, which then fails alone
-    lazy = torch.nn.parameter.is_lazy
-    return sum(parameter.numel() for parameter in network.parameters() if not lazy(parameter))
+    return sum(parameter.numel() for parameter in network.parameters() if not is_lazy(parameter))
 
 
 def _check_trainer(config: TrainerConfig, device: str) -> None:

@@ -24,11 +24,11 @@ def usable_cores() -> int:
     return min(limits)
 
 
-def threads_for(config: TrialConfig, record: Record) -> int:
+def threads_for(config: TrialConfig, parameters: int) -> int:
     """For a single run. A step of under 0.1 ms of arithmetic only loses by being shared out."""
     if is_distributed(config.trainer):
         return 1  # in each of its processes
-    small = isinstance(config.model, MLPConfig) and record.parameters * config.data.batch_size < 4e6
+    small = isinstance(config.model, MLPConfig) and parameters * config.data.batch_size < 4e6
     return config.workers or (1 if small else usable_cores())
 
 

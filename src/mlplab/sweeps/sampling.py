@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from mlplab.config.grid import split_overrides
 from mlplab.config.search import Sampling
 from mlplab.config.space import Interval, Space
 from mlplab.runs.ranking import Configuration
@@ -20,7 +21,7 @@ def tried(space: Space, trials: Sequence[Trial]) -> dict[tuple[str, ...], list[T
     """The repeats at each point, in the order they were proposed."""
     points, keys = defaultdict(list), list(space.searched)
     for trial in trials:
-        spelt = dict(line.split("=", 1) for line in trial.record.overrides)
+        spelt = split_overrides(trial.record.overrides)
         points[tuple(spelt[key] for key in keys)].append(trial)
     return points
 

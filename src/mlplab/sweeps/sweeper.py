@@ -11,7 +11,7 @@ from hydra.plugins.launcher import Launcher
 from omegaconf import DictConfig, ListConfig
 
 from mlplab.config.compose import Composer, with_folds
-from mlplab.config.grid import expand_grid, grid_axes
+from mlplab.config.grid import expand_grid, grid_axes, join_overrides
 from mlplab.config.space import Space
 from mlplab.errors import InputError
 from mlplab.sweeps.tasks import train_jobs
@@ -30,7 +30,7 @@ def sweep(
                 f"hydra.sweeper.params, {key}: {value} could mean two things. "
                 "Write a,b for values to try, or '[a,b]' in quotes for one list."
             )
-    lines = [*(f"{key}={value}" for key, value in params.items()), *arguments]
+    lines = [*join_overrides(params), *arguments]
     folder = Path(master.hydra.sweep.dir).absolute()
     composer = Composer(loader, master, folder)
     overrides = OverridesParser.create(config_loader=loader).parse_overrides(lines)

@@ -9,10 +9,10 @@ from mlplab.config.compose import Job
 from mlplab.config.search import Sampling
 from mlplab.config.validate import foreign_targets
 from mlplab.errors import InputError
+from mlplab.imports import import_lightning_quickly
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.training.choice import choose_engine
-from mlplab.training.imports import import_lightning_quickly
 
 
 def train_jobs(jobs: Sequence[Job], **options: Any) -> list[float | Exception | None]:

@@ -7,7 +7,8 @@ from typing import Any
 import psutil
 
 from mlplab.config.build import instantiate
-from mlplab.config.schema import TableData, TrialConfig
+from mlplab.config.data import TableData
+from mlplab.config.schema import TrialConfig
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError

@@ -16,11 +16,11 @@ from mlplab.data.info import Split
 from mlplab.data.preprocess import Preprocess
 from mlplab.data.splits import Rows
 from mlplab.figures import pixels
-from mlplab.figures.text import markdown_table, markdown_text, measurement, printable
 from mlplab.models.weights import Weights
 from mlplab.runs.curves import Curves
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
+from mlplab.text import markdown_table, markdown_text, measurement, printable
 from mlplab.training import summaries
 from mlplab.training.datasets import Datasets
 from mlplab.training.units import forward_with_activations, stuck_share

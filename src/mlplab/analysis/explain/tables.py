@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from rich.console import JustifyMethod
 from rich.table import Table
 
-from mlplab.figures.text import printable
 from mlplab.models.builder import Norm, count_parameters
 from mlplab.terminal import make_console
+from mlplab.text import printable
 
 if TYPE_CHECKING:
     from numpy import ndarray

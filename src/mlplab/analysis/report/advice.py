@@ -7,10 +7,11 @@ from itertools import pairwise
 from mlplab.analysis.entry import Entry
 from mlplab.analysis.report.levels import SIZES, levels
 from mlplab.analysis.standings import Standings
-from mlplab.figures.text import count
+from mlplab.config.settings import by_key
 from mlplab.runs.metrics import score
 from mlplab.runs.ranking import REPEAT_KEYS, repeat_of
 from mlplab.runs.trial import Result
+from mlplab.text import counted
 
 _CONFIG_FLAGS = ["--config-dir", "-cd", "--config-name", "-cn", "--config-path", "-cp"]
 
@@ -20,7 +21,7 @@ def retrain_command(entry: Entry) -> str:
     record = entry.record
     overrides = []
     for line in record.overrides:
-        key = line.partition("=")[0].lstrip("+~")
+        [key] = by_key([line])
         elsewhere = key.startswith(("hydra.", "hydra/", "search.")) or key in ("search", "workers")
         if not elsewhere and key != "seed" and (key not in REPEAT_KEYS or entry.n == 1):
             overrides.append(line)
@@ -53,7 +54,7 @@ def next_steps(standings: Standings) -> Iterator[str]:
     epochs = winner.record.config["trainer"]["max_epochs"]
     if 2 * sum(_improving(result, monitor, epochs) for result in results) > len(results):
         yield (
-            f"{monitor} was still improving when training ended after {count(epochs, 'epoch')}. "
+            f"{monitor} was still improving when training ended after {counted(epochs, 'epoch')}. "
             "Raise trainer.max_epochs."
         )
 

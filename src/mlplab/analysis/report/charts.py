@@ -9,7 +9,7 @@ from mlplab.analysis.report.levels import ACTIVATION, RATE, SIZES, Levels, level
 from mlplab.analysis.standings import Standings
 from mlplab.figures import sweep
 from mlplab.figures.diagnosis import Captioned
-from mlplab.figures.text import setting
+from mlplab.text import setting
 
 _MOST_KEYS, _NAMED_CURVES, _FAINT_CURVES = 9, 5, 60
 

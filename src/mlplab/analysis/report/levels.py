@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from mlplab.analysis.entry import Entry
-from mlplab.figures.text import setting
 from mlplab.runs.trial import Setting
+from mlplab.text import setting
 
 SIZES, ACTIVATION, RATE = "model.hidden_sizes", "model.activation", "optimizer.lr"
 _MOST_LEVELS, _RANGES = 12, 8

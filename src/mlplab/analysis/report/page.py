@@ -11,12 +11,12 @@ from mlplab.analysis.entry import Entry
 from mlplab.analysis.leaderboard import Leaderboard
 from mlplab.analysis.report import advice
 from mlplab.analysis.report.charts import charts
-from mlplab.analysis.standings import Standings, some
+from mlplab.analysis.standings import Standings
 from mlplab.errors import InputError
 from mlplab.figures.diagnosis import Captioned
 from mlplab.figures.saving import render, save
-from mlplab.figures.text import printable
 from mlplab.runs.output import write_output
+from mlplab.text import printable, some
 
 _DRAWN = 3  # data sets or splits that get figures: each takes a second or two
 

@@ -14,20 +14,11 @@ import duckdb
 import numpy as np
 
 from mlplab.data.table.database import Database, literal, scratch_database
-from mlplab.data.table.frame import (
-    Cells,
-    Frame,
-    Spelling,
-    Wanted,
-    as_text,
-    check_size,
-    counted,
-    fold,
-    take,
-)
+from mlplab.data.table.frame import Cells, Frame, Spelling, Wanted, as_text, check_size, fold, take
 from mlplab.data.table.header import SEARCHED_ROWS, column_names, find_header, full_rows
 from mlplab.data.table.numbers import PLACEHOLDERS, table_decimal
 from mlplab.errors import InputError
+from mlplab.text import counted
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 # A table has too few letters to tell one legacy code page from another.

@@ -8,11 +8,12 @@ import numpy as np
 
 from mlplab.data.table.encoding import Column
 from mlplab.data.table.features import choose_features, count_distinct, row_keys
-from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Text, counted, listed, quoted, take
+from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Text, take
 from mlplab.data.table.split import join_units
 from mlplab.data.table.target import Target, Task, is_regression, make_target, target_cells
 from mlplab.data.table.values import kind_of, labels, quantities, read_values
 from mlplab.errors import InputError
+from mlplab.text import counted, listed, quoted
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlplab.errors import InputError
+from mlplab.text import listed, quoted
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
@@ -28,20 +29,6 @@ def fold(text: str) -> str:
     """What names and labels are compared by: spaces, letter case and a final `.0` do not count."""
     text = " ".join(unicodedata.normalize("NFC", text).casefold().split())
     return re.sub(r"^(-?\d+)[.,]0$", r"\1", text) if text.endswith("0") else text
-
-
-def quoted(text: str) -> str:
-    """For a message: short, and with no control character for a terminal to obey."""
-    return repr(text if len(text) <= 40 else f"{text[:37]}...")
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + more
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def check_size(source: str, rows: int, columns: int) -> None:

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from mlplab.data.table.frame import Wanted, fold, quoted
+from mlplab.data.table.frame import Wanted, fold
 from mlplab.errors import InputError
+from mlplab.text import quoted
 
 SEARCHED_ROWS = 100
 

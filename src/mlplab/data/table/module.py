@@ -14,11 +14,12 @@ from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Dataset, Rows
 from mlplab.data.table.encoding import fit, inputs
 from mlplab.data.table.examples import Examples, Roles, make_examples
-from mlplab.data.table.frame import Frame, Ints, Spelling, Wanted, fold, listed
+from mlplab.data.table.frame import Frame, Ints, Spelling, Wanted, fold
 from mlplab.data.table.read import read_table
 from mlplab.data.table.split import Splitter
 from mlplab.data.table.target import baseline, is_uneven, strata
 from mlplab.errors import InputError
+from mlplab.text import listed
 
 T = TypeVar("T")
 

@@ -10,10 +10,11 @@ from torch import Tensor
 from mlplab.data.info import DataInfo
 from mlplab.data.table.encoding import Column, inputs
 from mlplab.data.table.examples import column_values
-from mlplab.data.table.frame import Decimal, Frame, Spelling, Wanted, counted, listed, quoted
+from mlplab.data.table.frame import Decimal, Frame, Spelling, Wanted
 from mlplab.data.table.read import read_table
 from mlplab.data.table.values import labels, other_than_truths
 from mlplab.errors import InputError
+from mlplab.text import counted, listed, quoted
 
 
 class Recorded(BaseModel):

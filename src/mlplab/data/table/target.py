@@ -5,10 +5,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from mlplab.data.table.frame import Cells, Frame, Ints, Mask, Text, as_text, fold, quoted
+from mlplab.data.table.frame import Cells, Frame, Ints, Mask, Text, as_text, fold
 from mlplab.data.table.numbers import parse_number
 from mlplab.data.table.values import kind_of, labels, quantities
 from mlplab.errors import InputError
+from mlplab.text import quoted
 
 Task = Literal["auto", "classification", "regression"]
 

@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from mlplab.data.table.dates import Order, parse_date, shown_order
-from mlplab.data.table.frame import Cells, Floats, Frame, Text, as_text, fold, quoted
+from mlplab.data.table.frame import Cells, Floats, Frame, Text, as_text, fold
 from mlplab.data.table.numbers import PLACEHOLDERS, parse_number, shown_decimal
 from mlplab.errors import InputError
+from mlplab.text import quoted
 
 Kind = Literal["number", "date", "boolean", "category"]
 

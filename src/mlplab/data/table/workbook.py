@@ -4,10 +4,11 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from mlplab.data.table.frame import Frame, Spelling, Wanted, check_size, fold, listed, quoted
+from mlplab.data.table.frame import Frame, Spelling, Wanted, check_size, fold
 from mlplab.data.table.header import SEARCHED_ROWS, column_names, find_header, full_rows
 from mlplab.data.table.memory import read_columns, spelt
 from mlplab.errors import InputError
+from mlplab.text import listed, quoted
 
 
 def read_workbook(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:

@@ -1,7 +1,7 @@
-"""Values as text, the same in a terminal, a page and a figure. Needs no matplotlib."""
+"""Values as text, the same in a message, a terminal, a page and a figure."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 
 def printable(text: object) -> str:
@@ -26,8 +26,23 @@ def setting(value: object) -> str:
     return printable(value)
 
 
-def count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def quoted(text: str) -> str:
+    """For a message: short, and with no control character for a terminal to obey."""
+    return repr(text if len(text) <= 40 else f"{text[:37]}...")
+
+
+def listed(names: Sequence[str], most: int = 8, spell: Callable[[str], str] = quoted) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(spell, names[:most])) + more
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """Names that need no quotes, such as trials'."""
+    return listed(names, most, printable)
 
 
 def inert(text: str) -> str:
