@@ -50,6 +50,11 @@ class Net(nn.Module):
         return self.layers(x)
 
 
+class Lazy(nn.Sequential):
+    def __init__(self, out_features):
+        super().__init__(nn.LazyLinear(5), nn.ReLU(), nn.LazyLinear(out_features))
+
+
 class Notes(Callback):
     def on_job_start(self, config, **_):
         with open("notes.txt", "a") as file:

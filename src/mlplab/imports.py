@@ -26,7 +26,7 @@ def import_lightning_quickly() -> None:
     import torch  # noqa: F401
     from lightning_utilities.core import imports
 
-    if not allowed or any(name in sys.modules for name in ("pytorch_lightning", _DYNAMO, *_UNUSED)):
+    if not allowed or "pytorch_lightning" in sys.modules or _DYNAMO in sys.modules:
         return
 
     def version(package: str) -> str:
@@ -38,6 +38,7 @@ def import_lightning_quickly() -> None:
     dynamo.OptimizedModule = _IfDynamoIsLoaded("OptimizedModule", (), {})
     dynamo.disable = lambda function, *_, **__: function
     stand_ins: dict[str, Any] = dict.fromkeys(_UNUSED) | {_DYNAMO: dynamo}  # None hides a module
+    loaded = {name: sys.modules[name] for name in _UNUSED if name in sys.modules}
     sys.modules.update(stand_ins)
     imports._version = version  # type: ignore[assignment]
     try:
@@ -53,3 +54,4 @@ def import_lightning_quickly() -> None:
         imports.module_available.cache_clear()
         for name in stand_ins:
             del sys.modules[name]
+        sys.modules.update(loaded)

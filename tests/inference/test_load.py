@@ -140,3 +140,15 @@ def test_unfinished_training_is_loaded_with_a_warning(train, caplog):
     assert "1 of this sweep's 2 trials are unfinished" in caplog.text
     load(folder / "1")
     assert "has the status interrupted" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "overrides", ["model.hidden_sizes=64x1x8 model.norm=layer", "trainer.precision=64", OWN]
+)
+def test_many_rows_get_the_answers_that_they_would_a_few_at_a_time(train, overrides):
+    model = load(train(f"{SMALL} {overrides} watch=false"), trust=True)
+    x = torch.randn(2, 5000, generator=torch.Generator().manual_seed(0)).T
+    torch.testing.assert_close(model(x), torch.cat([model(few) for few in x.split(100)]))
+    [together] = torch.autograd.grad(model(x.requires_grad_())[:, 0].sum(), x)
+    [alone] = torch.autograd.grad(model(x[-9:])[:, 0].sum(), x)
+    torch.testing.assert_close(together[-9:], alone[-9:])

@@ -151,3 +151,12 @@ def test_images_and_their_arrays_agree(train, predict, mlplab):
     assert "cut.png cannot be read as an image" in mlplab("predict run cut.png", status=2).err
     np.save("x.npy", pixels - 0.5 - pixels.min())
     assert "Pixels run from 0 to 255" in mlplab("predict run x.npy", status=2).err
+
+
+def test_a_runs_own_files_are_never_written_over(mlplab, train):
+    sweep = train(f"-m {SMALL} seed=0,1")
+    Path("points.csv").write_text("x,y\n0,1\n")
+    for path in (sweep / "leaderboard.csv", sweep / "0/checkpoints/best.ckpt"):
+        before = path.read_bytes()
+        assert "run's own files" in mlplab(f"predict run points.csv -o {path}", status=2).err
+        assert path.read_bytes() == before

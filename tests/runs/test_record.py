@@ -166,6 +166,16 @@ def test_an_unreadable_result_is_named(mlplab, train, content, words):
     assert words in error
 
 
+@pytest.mark.parametrize("key", ["data", "model", "trainer", "seed", "monitor"])
+def test_a_record_that_lacks_part_of_its_config_is_named(mlplab, tmp_path, key):
+    trial = shutil.copytree(FORMAT_1 / "0", tmp_path / "old")
+    stored = record(trial)
+    del stored["config"][key]
+    (trial / "record.json").write_text(json.dumps(stored))
+    for command in ("leaderboard", "report", "resume"):
+        assert "record.json is damaged" in mlplab(f"{command} old", status=2).err
+
+
 def test_a_run_of_format_1_opens_whole(mlplab, tmp_path):
     """Never regenerate this fixture: every later release must open it as it is."""
     sweep = shutil.copytree(FORMAT_1, tmp_path / "old")

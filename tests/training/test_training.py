@@ -193,15 +193,22 @@ def test_schedules_match_torchs(name, warmup, theirs):
         scheduler.step()
 
 
+def test_a_lazy_layers_parameters_are_counted(train):
+    run = train(f"{SMALL} model._target_=own_code.Lazy watch=false")
+    assert record(run)["parameters"] == 5 * 3 + 2 * 6
+
+
 def test_the_quick_import_skips_what_it_should_and_breaks_nothing():
     script = """
 import sys
+import matplotlib as loaded
 from mlplab import imports
 imports.allowed = True
 imports.import_lightning_quickly()
 assert "pytorch_lightning" in sys.modules
-assert not {"matplotlib", "torchvision", "torch._dynamo"} & set(sys.modules)
-import matplotlib, torch, torchvision
+assert not {"matplotlib.pyplot", "torchvision", "torch._dynamo"} & set(sys.modules)
+import matplotlib.pyplot, torch, torchvision
+assert matplotlib is loaded
 from pytorch_lightning.utilities.compile import OptimizedModule
 assert isinstance(torch.compile(torch.nn.ReLU()), OptimizedModule)
 """

@@ -28,7 +28,7 @@ def register(commands: Commands) -> None:
 
 def predict(args: argparse.Namespace) -> int:
     """write a trained model's predictions as CSV"""
-    from mlplab.runs.files import write_atomically
+    from mlplab.runs.output import write_output
     from mlplab.runs.run import Run
 
     Run.open(args.folder)
@@ -59,7 +59,7 @@ def predict(args: argparse.Namespace) -> int:
         elif args.output.exists() and not args.output.is_file():  # a pipe or a device
             args.output.write_bytes(text.encode())
         else:
-            write_atomically(args.output.resolve(), text.encode())
+            write_output(args.output.resolve(), text.encode())
             members = len(model.members)
             mean = f", the mean of {members} models," if members > 1 else ""
             print(f"Wrote {counted(len(found.outputs), 'row')}{mean} to {args.output}")

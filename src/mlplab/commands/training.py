@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlplab.commands import Commands, add_command
+from mlplab.imports import import_lightning_quickly
 
 
 def register(commands: Commands) -> None:
@@ -26,9 +27,7 @@ def train(arguments: Sequence[str]) -> int:
 
 def resume(args: argparse.Namespace) -> int:
     """finish an interrupted run or sweep"""
-    from mlplab.runs.run import Run
-
-    folder = Run.open(args.folder).folder
+    folder = _open(args)
     from mlplab.sweeps import launch
 
     launch.resume(args.folder, trust=args.trust)
@@ -37,6 +36,7 @@ def resume(args: argparse.Namespace) -> int:
 
 def reproduce(args: argparse.Namespace) -> int:
     """train a trial again from its record, and compare; exit 0 only if identical"""
+    _open(args)
     from mlplab.sweeps.reproduce import reproduce
 
     differences, changes = reproduce(args.folder, args.output, trust=args.trust)
@@ -46,6 +46,16 @@ def reproduce(args: argparse.Namespace) -> int:
     print("\nNot identical:", *differences, sep="\n  ")
     print("What changed:", *changes or ["no recorded version, data, code or hardware"], sep="\n  ")
     return 1
+
+
+def _open(args: argparse.Namespace) -> Path:
+    """Refuse a wrong folder before the slow imports, and then make those."""
+    from mlplab.runs.run import Run
+
+    folder = Run.open(args.folder).folder
+    if not args.trust:
+        import_lightning_quickly()
+    return folder
 
 
 def _status(folder: Path) -> int:

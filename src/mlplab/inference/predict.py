@@ -21,8 +21,6 @@ from mlplab.inference.predict_images import Images
 from mlplab.inference.predictor import Member, Predictor
 from mlplab.text import counted
 
-_BATCH_ROWS = 4096
-
 
 class Predictions(NamedTuple):
     outputs: Tensor  # [rows, classes] of probabilities, or [rows] in the target's units
@@ -67,7 +65,7 @@ def _mean(members: list[Member], inputs: Iterable[Tensor]) -> Tensor:
     """Each member has inputs of its own: folds differ in the categories that they have met."""
     total = torch.tensor(0.0, dtype=torch.float64)
     for member, x in zip(members, inputs, strict=True):
-        total = total + torch.cat([member(batch) for batch in x.split(_BATCH_ROWS)]).double()
+        total = total + member(x).double()
     if len(bad := total.reshape(len(total), -1).isfinite().all(1).logical_not().nonzero()):
         raise InputError(
             f"Row {int(bad[0]) + 1:,} is so far from the training data that the output overflows"

@@ -14,8 +14,11 @@ from mlplab.data.preprocess import Preprocess
 from mlplab.errors import InputError
 from mlplab.inference.inputs import as_batch, is_table
 from mlplab.inference.winner import trials_to_use
+from mlplab.models import onednn
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.trial import Trial
+
+_BATCH_ROWS = 2048  # so that memory does not grow with the rows times the width
 
 
 class Member(nn.Module):
@@ -34,6 +37,12 @@ class Member(nn.Module):
         self.requires_grad_(False).eval()
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.training or torch.compiler.is_compiling() or len(x) <= _BATCH_ROWS:
+            return self._batch(x)
+        with onednn.Linears():
+            return torch.cat([self._batch(batch) for batch in x.split(_BATCH_ROWS)])
+
+    def _batch(self, x: Tensor) -> Tensor:
         return self.interpret(self.network(self.prepare(x)))
 
     def prepare(self, x: Tensor) -> Tensor:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import field_validator
+
 from mlplab.data.info import DataInfo
 from mlplab.runs.files import Document, read_document, write_atomically, write_document
 from mlplab.runs.hydra_files import hydra_files
@@ -14,6 +16,8 @@ RECORD, RESULT = "record.json", "result.json"
 Engine = Literal["stacked", "autograd"]
 Status = Literal["finished", "diverged", "pruned", "failed", "interrupted"]
 Setting = bool | int | float | str | None
+# What is read from a stored config without validating the whole of it, which takes far longer.
+_ALWAYS_IN_A_CONFIG = {"data": dict, "model": dict, "trainer": dict, "seed": int, "monitor": str}
 
 
 class Record(Document, frozen=True):
@@ -29,6 +33,14 @@ class Record(Document, frozen=True):
     parameters: int
     data: DataInfo
     provenance: Provenance
+
+    @field_validator("config")
+    @classmethod
+    def _has_its_sections(cls, config: dict[str, Any]) -> dict[str, Any]:
+        for key, kind in _ALWAYS_IN_A_CONFIG.items():
+            if not isinstance(config.get(key), kind):
+                raise ValueError(f"it has no {key}")
+        return config
 
     @property
     def monitor(self) -> str | None:

@@ -93,3 +93,17 @@ def test_small_differences_between_large_numbers_survive():
     shifted = respelt(BIRDS, "bill length", lambda length: length + 1e9)
     near, far = (Preprocess(i := info_of(t))(encode(t, i)) for t in (BIRDS, shifted))
     torch.testing.assert_close(near, far, atol=1e-5, rtol=0)
+
+
+def test_arrays_are_read_as_the_lists_that_they_hold():
+    info, new = info_of(with_cell(BIRDS, "mass", 0, None)), birds(4, seed=1)
+    gaps = with_cell(with_cell(new, "mass", 1, None), "seen", 2, None)
+    arrays = new | {
+        "mass": np.ma.array(new["mass"], mask=[0, 1, 0, 0]),
+        "seen": np.ma.array(np.array(new["seen"], "datetime64[s]"), mask=[0, 0, 1, 0]),
+        "island": np.array(new["island"]),
+    }
+    assert torch.equal(encode(arrays, info), encode(gaps, info))
+    for stray in (np.full(4, np.inf), np.ones((4, 2)), [10**400] * 4):
+        with pytest.raises(InputError, match="column 'mass' is not a number"):
+            encode(new | {"mass": stray}, info)

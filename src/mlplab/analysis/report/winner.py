@@ -9,8 +9,6 @@ from mlplab.figures.diagnosis import Captioned, diagnose
 from mlplab.inference.predictor import Member
 from mlplab.runs.trial import Trial
 
-_BATCH = 4096
-
 
 def model_figures(trial: Trial, *, trust: bool) -> list[Captioned]:
     """Raises `InputError` if the model or its data cannot be had."""
@@ -20,7 +18,7 @@ def model_figures(trial: Trial, *, trust: bool) -> list[Captioned]:
         raise InputError("There are no test rows.")
 
     def predict(rows: np.ndarray) -> np.ndarray:
-        return torch.cat([model(batch) for batch in torch.from_numpy(rows).split(_BATCH)]).numpy()
+        return model(torch.from_numpy(rows)).numpy()
 
     true = model.interpret(y) if info.classes is None else y
     names = [column["name"] for column in info.details.get("columns", [])]

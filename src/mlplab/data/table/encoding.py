@@ -15,7 +15,9 @@ from mlplab.data.table.values import Kind
 
 MAX_CATEGORIES = 100
 _CYCLES = [365.2425, 7.0, 1.0]  # in days
-_BLOCK_ROWS = 8192  # so that the inputs being written stay in the processor's cache
+# The inputs being written stay in the processor's cache. At a power of two, the rows of a block
+# would compete for the same lines of it.
+_BLOCK_ROWS = 8000
 
 
 class Column(BaseModel, frozen=True):

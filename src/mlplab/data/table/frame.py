@@ -4,6 +4,7 @@ import difflib
 import itertools
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -71,8 +72,8 @@ class Text(NamedTuple):
 
     @classmethod
     def of(cls, cells: Iterable[str]) -> "Text":
-        numbers: dict[str, int] = {}
-        codes = np.fromiter((numbers.setdefault(cell, len(numbers)) for cell in cells), np.int32)
+        numbers: dict[str, int] = defaultdict(itertools.count().__next__)
+        codes = np.fromiter(map(numbers.__getitem__, cells), np.int32)
         return cls(list(numbers), codes)
 
     def map(self, change: Callable[[str], str]) -> "Text":

@@ -1,12 +1,14 @@
 """Columns that are already in memory: a dict of lists or arrays, or a DataFrame."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from mlplab.data.table.frame import Cells, Frame, Spelling, Text, Wanted
+from mlplab.data.table.frame import Cells, Floats, Frame, Spelling, Text, Wanted
 from mlplab.data.table.header import column_names
 from mlplab.data.table.numbers import LARGEST, table_decimal
 from mlplab.errors import InputError
@@ -28,28 +30,43 @@ def read_columns(
         name: _cells(column, wanted.is_text(name))
         for name, column in zip(names, values, strict=True)
     }
-    texts = (
-        [cell for cell in column[:1000] if isinstance(cell, str)] for column in map(list, values)
-    )
+    texts = ([c for c in islice(column, 1000) if isinstance(c, str)] for column in values)
     spelling = replace(spelling, decimal=spelling.decimal or table_decimal(texts))
     return Frame(source, columns, np.arange(len(values[0])) + 1, spelling)
 
 
 def _cells(column: Any, text: bool) -> Cells:
-    cells = column.tolist() if hasattr(column, "tolist") and not _holds_dates(column) else column
-    if not text and all(_is_number(cell) or cell is None or spelt(cell) == "" for cell in cells):
-        values = np.array([cell if _is_number(cell) else np.nan for cell in cells], float)
-        if not (abs(values) >= LARGEST).any():
-            return values
-    return Text.of(map(spelt, cells))
+    dtype = getattr(column, "dtype", None)
+    kind = dtype.kind if isinstance(dtype, np.dtype) and np.ndim(column) == 1 else "O"
+    if kind == "M":
+        dates, codes = np.unique(np.ma.filled(column), return_inverse=True)
+        return Text(dates.astype(str).tolist(), codes)
+    values: Floats | None = None
+    if kind in "iuf" and not text:
+        values = np.ma.filled(np.ma.asarray(column, float), np.nan)
+    elif not text:
+        with suppress(OverflowError):
+            values = _numbers(_as_list(column))
+    if values is not None and not (abs(values) >= LARGEST).any():
+        return values
+    cells = _as_list(column)
+    return Text.of(cells if set(map(type, cells)) == {str} else map(spelt, cells))
 
 
-def _holds_dates(column: Any) -> bool:
-    return getattr(getattr(column, "dtype", None), "kind", None) == "M"  # tolist() gives integers
+def _as_list(column: Any) -> Any:
+    return column.tolist() if hasattr(column, "tolist") else column
+
+
+def _numbers(cells: Any) -> Floats | None:
+    if set(map(type, cells)) <= {float, int, type(None)}:
+        return np.array(cells, float)
+    if all(_is_number(cell) or spelt(cell) == "" for cell in cells):
+        return np.array([cell if _is_number(cell) else np.nan for cell in cells], float)
+    return None
 
 
 def _is_number(cell: Any) -> bool:
-    return type(cell) is float or (isinstance(cell, Real) and not isinstance(cell, bool))
+    return isinstance(cell, float) or (isinstance(cell, Real) and not isinstance(cell, bool))
 
 
 def spelt(cell: Any) -> str:

@@ -10,10 +10,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from mlplab.models import onednn
+
 Op = Callable[[], object]
 
-# torch's matmul is MKL's, which on AMD processors runs at under half of oneDNN's speed. oneDNN
-# costs 12 µs a call and has no batched form, so it pays only from about this size.
+# oneDNN costs 12 µs a call and has no batched form, so it pays only from about this size.
 _LARGE_VOLUME, _LARGE_SIDE = 2**21, 32
 _TILE_ROWS = 768  # keeps a product in cache until it has been added to its destination
 
@@ -26,12 +27,7 @@ class Products:
 
     def __init__(self, like: Tensor, bf16: bool) -> None:
         self.bf16 = bf16
-        self.onednn = (
-            like.is_cpu
-            and like.dtype == torch.float32
-            and torch.backends.mkldnn.is_available()
-            and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        )
+        self.onednn = onednn.takes(like)
         native = self.onednn and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         self._onednn_dtype = torch.bfloat16 if native else torch.float32
 
@@ -83,8 +79,7 @@ def _round(buffer: Tensor, operand: Tensor) -> None:
 
 
 def _onednn(out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> Op:
-    linear = torch.ops.mkldnn._linear_pointwise.default
-    return _into(out, partial(linear, a, b.T, None, "none", [], ""), add)
+    return _into(out, partial(onednn.linear, a, b.T), add)
 
 
 def _by_elements(a: Tensor, b: Tensor) -> Callable[[], Tensor]:
