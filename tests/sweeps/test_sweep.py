@@ -3,8 +3,11 @@
 import os
 import pty
 import shutil
+import weakref
+from pathlib import Path
 
 import pytest
+import torch
 from support import (
     SMALL,
     finish,
@@ -53,6 +56,36 @@ def test_a_trials_overrides_alone_give_the_same_bits(train, engine):
         overrides = " ".join(result(folder)["overrides"][1:])
         alone = train(f"{overrides} workers=1 watch=false", f"alone{folder.name}")
         assert outcome(alone) == outcome(folder)
+
+
+def test_large_networks_on_small_batches_train_alone_beside_a_stack_of_the_rest(train):
+    recipe = f"{SMALL} data.batch_size=4 optimizer.lr=0.01 workers=1"
+    sweep = train(f"-m {recipe} model.hidden_sizes=8,300x300 seed=0,1")
+    for name, sizes in {"1": "8", "3": "300x300"}.items():
+        alone = train(f"{recipe} model.hidden_sizes={sizes} seed=1 watch=false", sizes)
+        assert outcome(alone) == outcome(sweep / name)
+
+
+def test_a_stack_is_freed_before_the_next_is_built_even_if_it_raised(train, monkeypatch):
+    built, build, step = weakref.WeakSet(), StackedModule.__init__, StackedModule.training_step
+
+    def counting(self, *arguments):
+        with open("alive.txt", "a") as file:
+            print(len(built), file=file)
+        build(self, *arguments)
+        built.add(self)
+
+    def short_of_memory(self, block):
+        if len(self.configs) > 2:
+            raise torch.OutOfMemoryError
+        step(self, block)
+
+    monkeypatch.setattr(StackedModule, "__init__", counting)
+    monkeypatch.setattr(StackedModule, "training_step", short_of_memory)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)  # so that workers are forked
+    train(f"-m {SMALL} workers=1 seed=0,1 trainer.max_epochs=1,2")
+    # The four together, and then for each half two fits and two tests.
+    assert Path("alive.txt").read_text().split() == ["0"] * 9
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local"])

@@ -17,7 +17,7 @@ from mlplab.config.validate import validate
 from mlplab.models.builder import ActivationName
 from mlplab.training import stacked
 from mlplab.training.autograd import AutogradModule
-from mlplab.training.stack.network import FEW_INPUTS
+from mlplab.training.stack.layout import FEW_INPUTS, trains_alone
 from mlplab.training.stacked import StackedModule
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
 
@@ -118,8 +118,11 @@ def fit(configs, data, device=CPU, twin=False):
 
 
 def check_twins(data, configs, device=CPU):
-    together = fit(configs, data, device)
-    for config, source, (steps, epochs) in zip(configs, data, together, strict=True):
+    # The last trial once more by itself, which in float64 has another layout and no padding.
+    found = fit(configs, data, device) + fit(configs[-1:], data[-1:], device)
+    for config, source, (steps, epochs) in zip(
+        configs + configs[-1:], data + data[-1:], found, strict=True
+    ):
         [(twin_steps, twin_epochs)] = fit([config], [source], device, twin=True)
         assert len(steps) == 6
         torch.testing.assert_close(steps, twin_steps, rtol=1e-7, atol=1e-9)
@@ -165,6 +168,8 @@ def test_in_float32_and_bf16_a_trial_has_the_same_bits_as_in_a_stack_of_one(case
     data, configs = case
     together = fit(configs, data)
     for config, source, (steps, epochs) in zip(configs, data, together, strict=True):
+        if trains_alone(config, source.info, "cpu"):
+            continue
         [(alone_steps, alone_epochs)] = fit([config], [source])
         assert bits(steps[-1]) == bits(alone_steps[-1]), (config, source.features)
         assert epochs == alone_epochs
@@ -183,16 +188,18 @@ def test_the_same_holds_with_avx2_kernels():
 
 @pytest.mark.parametrize("optimizer", [{"name": "sgd"}, {"name": "sgd", "momentum": 0.9}])
 @pytest.mark.parametrize("activation", get_args(ActivationName))
-def test_the_float32_kernels_for_large_layers_match_autograd(activation, optimizer):
-    data = Blobs(200, 40, batch_size=64)
+@pytest.mark.parametrize("batch_size", [7, 64])
+def test_the_float32_kernels_for_large_layers_match_autograd(batch_size, activation, optimizer):
+    data = Blobs(3 * batch_size + 8, 40, batch_size=batch_size)
     config = validate(
         {
-            "data": {"_target_": "own_code.Blobs", "batch_size": 64},
+            "data": {"_target_": "own_code.Blobs", "batch_size": batch_size},
             "model": {"_target_": API_MLP, "hidden_sizes": "900x300x128", "activation": activation},
             "optimizer": optimizer | {"lr": 0.01},
             "trainer": {"max_epochs": 1},
         }
     )
+    assert trains_alone(config, data.info, "cpu") == (batch_size == 7)
     [(steps, _)] = fit([config], [data])
     [(twin_steps, _)] = fit([config], [data], twin=True)
     torch.testing.assert_close(steps[-1], twin_steps[-1], rtol=1e-4, atol=2e-6)

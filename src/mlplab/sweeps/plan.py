@@ -7,7 +7,8 @@ from typing import NamedTuple
 from mlplab.config.schema import TrialConfig
 from mlplab.runs.trial import Trial
 from mlplab.training.fit import batches_of
-from mlplab.training.stack.network import FEW_INPUTS, architecture
+from mlplab.training.stack.layout import FEW_INPUTS, trains_alone
+from mlplab.training.stack.network import architecture
 from mlplab.training.stack.optimizer import folds
 
 # Past this a stack is no faster, and saving it after Ctrl-C would take more than a moment.
@@ -50,10 +51,9 @@ def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list
 
 def _what_a_stack_shares(item: Item) -> Hashable:
     config, record = item.config, item.trial.record
-    # MKL's float64 products round differently in a wider stack, so those trials train alone.
-    if record.engine == "autograd" or config.trainer.float64:
-        return item.trial.folder
     info = record.data
+    if record.engine == "autograd" or trains_alone(config, info, record.device):
+        return item.trial.folder
     sizes = config.data.batch_size, *info.rows.values(), *info.input_shape, info.out_features
     return (
         (*sizes, info.classes is None) if info.in_features <= FEW_INPUTS else batches_of(config),

@@ -9,7 +9,7 @@ import torch
 
 from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.runs.trial import Record
-from mlplab.training.stack.network import FEW_INPUTS, padded
+from mlplab.training.stack.layout import FEW_INPUTS, batch_rows, padded
 from mlplab.training.stacked import BLOCK_ROWS
 from mlplab.training.trainer import is_distributed
 
@@ -50,17 +50,18 @@ def memory_needed(config: TrialConfig, record: Record) -> int:
     # an optimiser's averages do too.
     averages = 2 if config.optimizer.name == "adamw" else 1
     numbers = record.parameters * (7 + 4 * averages)
-    rows = padded(min(config.data.batch_size, record.data.rows["train"]))
+    rows = padded(batch_rows(config, record.data))
     hidden = sum(config.model.hidden_sizes) if isinstance(config.model, MLPConfig) else 0
     numbers += 7 * rows * hidden + max(rows, BLOCK_ROWS) * (
         5 * record.data.out_features + 2 * FEW_INPUTS
     )
-    return numbers * (8 if config.trainer.float64 else 4)
+    shuffling = 20 * record.data.rows["train"]
+    return numbers * (8 if config.trainer.float64 else 4) + shuffling
 
 
 def epoch_cost(config: TrialConfig, record: Record) -> float:
     """Roughly, in multiply-adds. Its ratios balance the workers and tell the time left."""
-    batch_size = min(config.data.batch_size, record.data.rows["train"])
+    batch_size = batch_rows(config, record.data)
     steps = math.ceil(record.data.rows["train"] / batch_size)
     hidden = sum(config.model.hidden_sizes) if isinstance(config.model, MLPConfig) else 0
     per_row = 2 * record.parameters + 100 * hidden + 500 * record.data.out_features

@@ -1,12 +1,15 @@
 """A process that trains the stacks it is sent, and never outlives its parent."""
 
 import errno
+import gc
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from types import FrameType
 from typing import NamedTuple
@@ -51,6 +54,18 @@ class Outcome(NamedTuple):
     out_of_space: OSError | None = None  # no trial's fault, and no use trying again
 
 
+@contextmanager
+def _leaving_no_garbage() -> Iterator[None]:
+    """Freezing all that came before makes a collection take a millisecond, not a hundred."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.collect()
+        gc.unfreeze()
+
+
+@_leaving_no_garbage()
 def attempt(task: Task, datasets: Datasets, report: Report, gpu: int | None = None) -> Outcome:
     try:
         if task.rank:

@@ -136,9 +136,12 @@ class AutogradModule(Engine):
 
     def _measure(self, outputs: Tensor, y: Tensor, meter: Meter) -> None:
         outputs = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
+        by_class = outputs.reshape(len(y), self.info.out_features).T.contiguous()
+        parts = [by_class, y, outputs.new_ones(len(y))]
+        if not len(y):  # the batch has fewer rows than there are processes
+            parts = [functional.pad(part, [0, 1]) for part in parts]
         with torch.autocast(self.device.type, enabled=False):
-            by_class = outputs.reshape(len(y), self.info.out_features).T.contiguous()
-            meter.add(by_class[None, None], y[None, None], outputs.new_ones(1, 1, len(y)))
+            meter.add(*(part[None, None] for part in parts))
 
 
 def _copy(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ Resuming, pausing, divergence and early stopping are all that one loop. To it, a
 autograd engine is a stack of one.
 """
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -115,6 +116,7 @@ class _Training:
         self._tell(learners, concluded=True)
 
     def _engine(self, learners: list[Learner]) -> Engine:
+        gc.collect()  # the last stack is still here: it and its Trainer refer to each other
         record, data = learners[0].trial.record, [self.data[learner] for learner in learners]
         if record.engine == "stacked":
             return StackedModule([learner.config for learner in learners], data, self.device)

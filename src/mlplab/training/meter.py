@@ -6,9 +6,11 @@ the same rows, 1.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool2d
 
 from mlplab.data.info import DataInfo
 from mlplab.runs.metrics import Metrics
@@ -28,16 +30,12 @@ class Meter:
             y = _by_trial(y * real)
             sums = {"rows": _total(_by_trial(real)), "y": _total(y), "squares": _total(y * y)}
         else:
-            classes = torch.arange(outputs.shape[2], device=y.device, dtype=outputs.dtype)[:, None]
-            below_top = outputs - outputs.amax(2, keepdim=True)
-            own = below_top.gather(2, y[:, :, None].expand(-1, outputs.shape[1], -1, -1))
-            # Both are several times faster on this axis than logsumexp and argmax are.
-            loss = (below_top * _LOG2_E).exp2_().sum(2).log_() - own[:, :, 0]
-            ranks = torch.add(-classes, below_top.sign_(), alpha=len(classes), out=below_top)
-            right = -ranks.amax(2) == y  # of equal outputs, the first counts
-            members = (_by_trial(y)[:, None] == classes) * _by_trial(real)  # [L, C, S * W]
-            hits = torch.einsum("tr,tcr->tc", _by_trial(right).to(members.dtype), members)
-            sums = {"rows": _total(members), "hits": _total(hits[..., None])}
+            top, chosen = _max(outputs)
+            own = outputs.gather(2, y[:, :, None].expand_as(top)) - top
+            # Several times faster on this axis than logsumexp is.
+            loss = (outputs - top).mul_(_LOG2_E).exp2_().sum(2).log_() - own[:, :, 0]
+            by_class = partial(_by_class, _by_trial(y), outputs.shape[2])
+            sums = {"rows": by_class(real.expand_as(y)), "hits": by_class((chosen == y) * real)}
         sums["loss"] = _total(_by_trial(loss * real))
         self.sums = {name: self.sums.get(name, 0) + total for name, total in sums.items()}
 
@@ -74,6 +72,24 @@ def _classification(rows: list[float], hits: list[float], loss: float) -> dict[s
         "acc": sum(hits) / sum(rows),
         "balanced_acc": sum(recalls) / len(recalls),
     }
+
+
+def _max(outputs: Tensor) -> tuple[Tensor, Tensor]:
+    """The largest output, [S, T, 1, W], and the first class that has it, [S, T, W].
+
+    Pooling finds both ten times as fast as `max` does on this axis.
+    """
+    steps, trials, classes, rows = outputs.shape
+    image = outputs.reshape(-1, classes, 1, rows).permute(0, 3, 1, 2)
+    top, chosen = max_pool2d(image, (classes, 1), return_indices=True)
+    return top.view(steps, trials, 1, rows), chosen.view(steps, trials, rows)
+
+
+def _by_class(y: Tensor, classes: int, counts: Tensor) -> Tensor:
+    """[T, C], from `counts` of [S, T, W] and `y` of [L, S * W]."""
+    counts = _by_trial(counts)
+    totals = counts.new_zeros(len(counts), classes).scatter_add_(1, y.expand_as(counts), counts)
+    return _total(totals[..., None])
 
 
 def _by_trial(values: Tensor) -> Tensor:

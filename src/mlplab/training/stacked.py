@@ -22,7 +22,8 @@ from mlplab.training.choice import STACK_DTYPES
 from mlplab.training.engine import Batch, Engine, Snapshot
 from mlplab.training.meter import Meter
 from mlplab.training.schedule import rate_factor
-from mlplab.training.stack.network import Stack, input_buffer, padded
+from mlplab.training.stack.layout import batch_rows, padded, trains_alone
+from mlplab.training.stack.network import Stack, input_buffer
 from mlplab.training.stack.optimizer import StackOptimizer, folds
 
 # One of Lightning's steps costs as much as a small batch does, so it is given several batches.
@@ -61,19 +62,21 @@ class StackedModule(Engine):
         super().__init__(configs, [source.info for source in data])
         self.automatic_optimization = False
         self.data, info, precision = data, self.info, str(configs[0].trainer.precision)
-        self.batch_size = min(configs[0].data.batch_size, info.rows["train"])
+        self.batch_size = batch_rows(configs[0], info)
         self.steps_per_epoch = -(-info.rows["train"] // self.batch_size)
-        rows = padded(self.batch_size)
+        alone = len(configs) == 1 and trains_alone(configs[0], info, device.type)
         like = torch.empty(0, dtype=getattr(torch, STACK_DTYPES[precision]), device=device)
         self.stack = Stack(
             [config.mlp for config in configs],
             [config.seed for config in configs],
-            input_buffer(like, len(configs), rows, info.in_features),
+            input_buffer(like, len(configs), self.batch_size, info.in_features, alone),
             self.batch_size,
             info.out_features,
             folded=all(map(folds, configs)),
             bf16=precision == "bf16-mixed",
+            alone=alone,
         )
+        self.rows = self.stack.x.shape[1]  # of a step, with any padding
         self.optimizer = StackOptimizer(configs, self.stack.parameters)
         plans = [(c.schedule, c.trainer.max_epochs * self.steps_per_epoch) for c in configs]
         self._plans = list(dict.fromkeys(plans))
@@ -81,7 +84,9 @@ class StackedModule(Engine):
         self._peak_rates = np.array([config.optimizer.lr for config in configs])
         smoothing = [config.loss.label_smoothing for config in configs]
         smoothing = smoothing[:1] if len(set(smoothing)) == 1 else smoothing
-        self.smoothing = self.stack.x.new_tensor(smoothing).view(-1, 1, 1)
+        smoothed = self.stack.x.new_tensor(smoothing).view(-1, 1, 1)
+        self._elsewhere = smoothed / info.out_features  # a class's target probability
+        self._at_label = 1 - smoothed + self._elsewhere
 
         @cache
         def initial(model: MLPConfig, seed: int) -> Weights:
@@ -93,7 +98,7 @@ class StackedModule(Engine):
             self.restore(trial, Snapshot(initial(config.mlp, config.seed), {}))
 
     def loader(self, split: Split, trainer: Trainer) -> Blocks:
-        size = self.batch_size if split == "train" else padded(self.batch_size)
+        size = self.batch_size if split == "train" else self.rows
         return Blocks(self.data, split, size * max(1, BLOCK_ROWS // padded(size)), trainer)
 
     def configure_optimizers(self) -> None:
@@ -101,24 +106,28 @@ class StackedModule(Engine):
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
-        self.step = self.current_epoch * self.steps_per_epoch
+        self.step = self._first_step = self.current_epoch * self.steps_per_epoch
+        self._rates = self._rates_this_epoch()
+        # Sent once an epoch, because a copy to a GPU waits for all that is queued there.
+        self._minus_rates = self.stack.x.new_tensor(-self._rates)[:, :, None, None]
         self.stack.seed_dropout(self.current_epoch)
 
     def training_step(self, block: Batch) -> None:
         stack, regression = self.stack, self.info.classes is None
         batches, y, real, outputs = self._split(block, self.batch_size)
-        rates = self._rates(len(batches))
+        coming = slice(start := self.step - self._first_step, start + len(batches))
         scales = (real / real.sum(2, keepdim=True))[:, :, None]  # a mean over the real rows
         if stack.folded:
-            scales = scales * -real.new_tensor(rates)[:, :, None, None]
+            scales = scales * self._minus_rates[coming]
         if regression:
             targets, scales = y[:, :, None], 2 * scales
         else:
-            one_hot = real.new_zeros(*y.shape[:2], *stack.outputs.shape[1:])
-            one_hot.scatter_(2, y[:, :, None], 1)
-            targets = one_hot * (1 - self.smoothing) + self.smoothing / self.info.out_features
+            lanes = max(y.shape[1], len(self._at_label))
+            targets = self._elsewhere.expand(len(y), lanes, *outputs.shape[2:]).clone()
+            labels = y[:, :, None].expand_as(targets[:, :, :1])
+            targets.scatter_(2, labels, self._at_label.expand_as(labels))
 
-        steps = zip(batches, outputs, targets, scales, rates.tolist(), strict=True)
+        steps = zip(batches, outputs, targets, scales, self._rates[coming].tolist(), strict=True)
         for x, output, target, scale, rate in steps:
             stack.forward(x, training=True)
             output.copy_(stack.outputs)
@@ -132,7 +141,7 @@ class StackedModule(Engine):
         self.meters["train"].add(outputs, y, real)
 
     def evaluate(self, batch: Batch, meter: Meter) -> None:
-        batches, y, real, outputs = self._split(batch, padded(self.batch_size))
+        batches, y, real, outputs = self._split(batch, self.rows)
         for x, output in zip(batches, outputs, strict=True):
             self.stack.forward(x, training=False)
             output.copy_(self.stack.outputs)
@@ -158,14 +167,14 @@ class StackedModule(Engine):
 
         def by_step(values: Tensor) -> Tensor:
             steps = pad(values, [0, -y.shape[1] % size]).view(len(values), -1, size)
-            return pad(steps, [0, padded(size) - size]).transpose(0, 1).contiguous()
+            return pad(steps, [0, self.rows - size]).transpose(0, 1).contiguous()
 
         outputs = self.stack.x.new_empty(len(batches), *self.stack.outputs.shape)
         return batches, by_step(y), by_step(self.stack.x.new_ones(1, y.shape[1])), outputs
 
-    def _rates(self, steps: int) -> np.ndarray:
-        """The next steps' learning rates, [S, T]."""
-        coming = range(self.step, self.step + steps)
+    def _rates_this_epoch(self) -> np.ndarray:
+        """The learning rates, [S, T]."""
+        coming = range(self.step, self.step + self.steps_per_epoch)
         factors = [[rate_factor(*plan, step) for plan in self._plans] for step in coming]
         return np.array(factors, dtype=float)[:, self._plan_of] * self._peak_rates
 

@@ -25,8 +25,8 @@ class Products:
     With `bf16` the operands are rounded to bfloat16 first; `out` and `add` stay float32.
     """
 
-    def __init__(self, like: Tensor, bf16: bool) -> None:
-        self.bf16 = bf16
+    def __init__(self, like: Tensor, bf16: bool, alone: bool) -> None:
+        self.bf16, self.alone = bf16, alone
         self.onednn = onednn.takes(like)
         native = self.onednn and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         self._onednn_dtype = torch.bfloat16 if native else torch.float32
@@ -43,6 +43,8 @@ class Products:
 
     def batched(self, out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> list[Op]:
         """For operands whose first axis is the trial."""
+        if self.alone:
+            return self._torch(out[0], a[0], b[0], None if add is None else add[0])
         (trials, m, k), n = a.shape, b.shape[2]
         if self.onednn and m * k * n >= _LARGE_VOLUME and min(m, k, n) >= _LARGE_SIDE:
             ops, (a, b) = self._rounded(self._onednn_dtype, a, b)
@@ -79,7 +81,7 @@ def _round(buffer: Tensor, operand: Tensor) -> None:
 
 
 def _onednn(out: Tensor, a: Tensor, b: Tensor, add: Tensor | None) -> Op:
-    return _into(out, partial(onednn.linear, a, b.T), add)
+    return _into(out, lambda: onednn.linear(a, b.T), add)
 
 
 def _by_elements(a: Tensor, b: Tensor) -> Callable[[], Tensor]:

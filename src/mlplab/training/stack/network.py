@@ -2,7 +2,8 @@
 
 Axes: T trials, W rows of a batch (padded), I inputs, C outputs, and L, which is T with
 few inputs and otherwise 1. Units come before rows, as in [T, units, W],
-so that any run of trials is one contiguous block.
+so that any run of trials is one contiguous block. For a trial that trains alone the axes are the
+same, but in memory a row's units lie together, as in `nn.Linear`, and there is no padding.
 """
 
 from collections.abc import Sequence
@@ -15,27 +16,20 @@ from mlplab.config.schema import MLPConfig
 from mlplab.seeds import stream_seed
 from mlplab.training.stack.kernels import Op, Products
 from mlplab.training.stack.layers import Activate, Drop, Normalize, Parameter, runs_of
+from mlplab.training.stack.layout import FEW_INPUTS, padded
 
-# torch's element-wise loops take 32 floats at a time and finish with scalar code that rounds
-# differently. With rows a multiple of that, no trial ever meets the scalar code.
-ROW_MULTIPLE = 32
-# Above this many inputs, all first layers are one wide product, so trials must share their
-# batches. Up to it, that is no faster than a product per trial, which needs no sharing.
-FEW_INPUTS = 32
 # Products with fewer rows than this take other kernels, with other rounding.
 _MIN_WIDE_ROWS = 4
 
 
-def padded(rows: int) -> int:
-    return -(-rows // ROW_MULTIPLE) * ROW_MULTIPLE
-
-
-def input_buffer(like: Tensor, trials: int, rows: int, inputs: int) -> Tensor:
-    if inputs > FEW_INPUTS:
+def input_buffer(like: Tensor, trials: int, rows: int, inputs: int, alone: bool) -> Tensor:
+    if alone:
         return like.new_zeros(1, rows, inputs)
+    if inputs > FEW_INPUTS:
+        return like.new_zeros(1, padded(rows), inputs)
     # Laid out like any other layer's input. The other way round, MKL's rounding depends on where
     # in memory a trial's weights lie.
-    return like.new_zeros(trials, inputs, rows).mT
+    return like.new_zeros(trials, inputs, padded(rows)).mT
 
 
 def architecture(model: MLPConfig) -> tuple[tuple[int, ...], str, bool]:
@@ -76,10 +70,12 @@ class Stack:
         *,
         folded: bool,
         bf16: bool,
+        alone: bool,
     ) -> None:
         self.models, self.seeds, self.x, self.folded = models, seeds, x, folded
         self.parameters: list[dict[str, Parameter]] = [{} for _ in models]
-        self._products = Products(x, bf16)
+        self._products = Products(x, bf16, alone)
+        self._shares_inputs = x.shape[2] > FEW_INPUTS and not alone
         self._forward: list[Op] = []
         self._backward: list[Op] = []  # from the outputs back, so each layer goes in at the front
         self._drops: list[Drop] = []
@@ -89,19 +85,21 @@ class Stack:
         wide = max(sum(layers[0] for layers in sizes), _MIN_WIDE_ROWS)
         self._free = wide + len(models) * out_features
         total = self._free + sum(sum(layers[1:-1]) for layers in sizes)
-        z, delta = x.new_zeros(2, total, x.shape[1])
+        rows = x.shape[1]
+        z, delta = x.new_zeros(2, rows, total).mT if alone else x.new_zeros(2, total, rows)
         bias = self._parameter(total, 1)
         self._units = Units(z, delta, *bias)
         self.outputs, self.output_delta, _, _ = self._units.take(wide, len(models), out_features)
         self._add([], [lambda: bias.receive(delta.sum(1, keepdim=True))])
 
         first = self._parameter(wide, x.shape[2])
-        if x.shape[2] > FEW_INPUTS:
+        if self._shares_inputs:
             [shared], real = x, slice(batch_size)
+            self._columns, self._rows = shared.T, shared[real]  # `forward` points them at a batch
             self._add(
-                self._products.wide(z[:wide], first.value, shared.T, bias.value[:wide]),
+                self._products.wide(z[:wide], first.value, self._columns, bias.value[:wide]),
                 self._products.wide(
-                    first.grad, delta[:wide, real], shared[real], self._addend(first)
+                    first.grad, delta[:wide, real], self._rows, self._addend(first)
                 ),
             )
         start = 0
@@ -114,10 +112,14 @@ class Stack:
 
     def forward(self, x: Tensor, training: bool) -> None:
         rows = x.shape[1]
-        if rows == self.x.shape[1]:
-            self.x.copy_(x)
-        else:
+        if rows < self.x.shape[1]:
             self.x[:, :rows], self.x[:, rows:] = x, 0
+            x = self.x
+        elif not self._shares_inputs:
+            self.x.copy_(x)
+        if self._shares_inputs:  # copying a large batch takes a quarter of a narrow stack's step
+            self._columns.set_(x[0].T)
+            self._rows.set_(x[0, : len(self._rows)])
         for drop in self._drops:
             drop.training = training
             if training:
@@ -138,7 +140,7 @@ class Stack:
         """All but the wide product, for trials of one architecture."""
         hidden, count = self.models[trials.start].hidden_sizes, len(units.z)
         self._name(trials, "linear0", weight, Parameter(units.bias, units.bias_grad))
-        if self.x.shape[2] <= FEW_INPUTS:
+        if not self._shares_inputs:
             self._add_linear(self.x[trials].mT, weight, units)
         if not hidden:
             first = units
