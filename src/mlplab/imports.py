@@ -15,6 +15,7 @@ _DYNAMO = "torch._dynamo"
 
 # Set by the command line. In a user's own process, their Lightning must be the ordinary one.
 allowed = False
+was_quick = False
 
 
 class _IfDynamoIsLoaded(type):
@@ -23,6 +24,7 @@ class _IfDynamoIsLoaded(type):
 
 
 def import_lightning_quickly() -> None:
+    global was_quick
     import torch  # noqa: F401
     from lightning_utilities.core import imports
 
@@ -43,6 +45,7 @@ def import_lightning_quickly() -> None:
     imports._version = version  # type: ignore[assignment]
     try:
         import_module("pytorch_lightning")
+        was_quick = True
     except (AttributeError, ImportError):
         # A release that needs more of them. Forget it, and it will be imported the slow way.
         for name in list(sys.modules):

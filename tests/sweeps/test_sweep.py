@@ -3,6 +3,8 @@
 import os
 import pty
 import shutil
+import subprocess
+import sys
 import weakref
 from pathlib import Path
 
@@ -200,3 +202,20 @@ def test_a_run_that_was_copied_elsewhere_still_works(mlplab, train, tmp_path):
     assert "Identical" in mlplab("reproduce 'new place/1'").out
     assert "val/acc" in mlplab("leaderboard 'new place'").out
     assert not (tmp_path / "run").exists()
+
+
+def test_the_commands_spawned_workers_give_the_same_sweep(train):
+    """As on macOS, and wherever there is a GPU."""
+    script = """
+import types
+from mlplab import cli, imports
+imports.allowed = True
+imports.import_lightning_quickly()
+from mlplab.sweeps import pool
+pool.sys = types.SimpleNamespace(platform="darwin")
+cli.main()
+"""
+    arguments = f"-m {SMALL} engine=stacked,autograd"
+    command = f"train trainer=cpu {arguments} hydra.sweep.dir=spawned".split()
+    subprocess.run([sys.executable, "-c", script, *command], check=True)
+    assert sweep_outcome("spawned") == sweep_outcome(train(arguments))

@@ -16,8 +16,8 @@ from tensorboard.plugins.base_plugin import TBContext
 from tensorboard.plugins.graph.graphs_plugin import GraphsPlugin
 
 from mlplab.errors import Interrupted
-from mlplab.training import watch
-from mlplab.training.units import stuck_share
+from mlplab.training.watch import watcher
+from mlplab.training.watch.units import stuck_share
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def test_a_sweep_is_watched_only_on_request(train):
 
 def test_a_resumed_run_repeats_no_step(mlplab, train, monkeypatch):
     whole = train(SMALL, "whole")
-    after_epoch = watch.Watcher.after_epoch
+    after_epoch = watcher.Watcher.after_epoch
 
     def interrupt(self, epoch, weights):
         after_epoch(self, epoch, weights)
@@ -130,7 +130,7 @@ def test_a_resumed_run_repeats_no_step(mlplab, train, monkeypatch):
             raise Interrupted(signal.SIGINT)
 
     with monkeypatch.context() as patch:
-        patch.setattr(watch.Watcher, "after_epoch", interrupt)
+        patch.setattr(watcher.Watcher, "after_epoch", interrupt)
         run = train(SMALL, status=130)
     mlplab("resume run")
     assert steps(run, "weights/linear0.weight") == [1, 2, 3]
@@ -151,7 +151,7 @@ def test_a_model_that_cannot_be_watched_still_trains(train, monkeypatch):
     def refuse(*_):
         raise RuntimeError("needs a GPU")
 
-    monkeypatch.setattr(watch, "forward_with_activations", refuse)
+    monkeypatch.setattr(watcher, "forward_with_activations", refuse)
     run = train("data=xor trainer.max_epochs=1")
     assert result(run)["status"] == "finished"
     assert "needs a GPU" in text(run, "watch/left_out")

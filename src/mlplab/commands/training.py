@@ -28,9 +28,9 @@ def train(arguments: Sequence[str]) -> int:
 def resume(args: argparse.Namespace) -> int:
     """finish an interrupted run or sweep"""
     folder = _open(args)
-    from mlplab.sweeps import launch
+    from mlplab.sweeps.resume import resume
 
-    launch.resume(args.folder, trust=args.trust)
+    resume(args.folder, trust=args.trust)
     return _status(folder)
 
 

@@ -51,7 +51,7 @@ def diagnose(
         if len(names) == 2:
             plane = replace(plane, names=(names[0], names[1]))
         if classes is None:
-            figure = response_surface(plane, predict(plane.points), x, y, "prediction")
+            figure = response_surface(plane, predict(plane.points), x, y)
             caption = "The prediction everywhere, under rows coloured by their true value."
             yield Captioned("response_surface", "Response surface", caption, figure)
         else:

@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from mlplab.figures.style import COLOURS, SEQUENTIAL, colour, label, panels, styled
+from mlplab.figures.style import COLOURS, SEQUENTIAL, colour, label, panels, styled, thinned
 
 _MOST_POINTS = 1000  # more would hide the surface, and bloat an SVG
 
@@ -65,7 +65,7 @@ def decision_boundary(
     strength = 0.08 + 0.3 * (probabilities.max(1, keepdims=True) - chance) / (1 - chance)
     tints = to_rgba_array(COLOURS)[predicted % len(COLOURS), :3]
     draw_surface(axes, plane, 1 - np.nan_to_num(strength) * (1 - tints))
-    x, y = _thinned(x, y)
+    x, y = thinned(x, y, _MOST_POINTS)
     for index in np.unique(y):
         name = label(classes[index])
         axes.scatter(*x[y == index].T, color=colour(index), label=f" {name}", **_dots(len(y)))
@@ -76,27 +76,15 @@ def decision_boundary(
 
 
 @styled()
-def response_surface(
-    plane: Plane,
-    values: np.ndarray,
-    x: np.ndarray | None = None,
-    y: np.ndarray | None = None,
-    name: str = "output",
-) -> Figure:
-    """A real-valued output, under any rows `x`, whose true values `y` share its colour scale."""
+def response_surface(plane: Plane, values: np.ndarray, x: np.ndarray, y: np.ndarray) -> Figure:
+    """A real-valued output, under rows `x`, whose true values `y` share its colour scale."""
     figure, [axes] = panels(size=(5.2, 4.2))
     surface = draw_surface(axes, plane, values)
-    if x is not None and y is not None:
-        x, y = _thinned(x, y)
-        axes.scatter(x[:, 0], x[:, 1], c=surface.to_rgba(y), **_dots(len(y)))
-    figure.colorbar(surface, label=label(name))
+    x, y = thinned(x, y, _MOST_POINTS)
+    axes.scatter(x[:, 0], x[:, 1], c=surface.to_rgba(y), **_dots(len(y)))
+    figure.colorbar(surface, label="prediction")
     axes.set(xlabel=label(plane.names[0]), ylabel=label(plane.names[1]))
     return figure
-
-
-def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    kept = np.random.default_rng(0).permutation(len(y))[:_MOST_POINTS]
-    return x[kept], y[kept]
 
 
 def _dots(count: int) -> dict:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mlplab.figures.pixels import confusion_counts, to_rgb
-from mlplab.figures.style import INK, WRONG, colour, label, panels, styled
+from mlplab.figures.style import INK, WRONG, colour, label, panels, styled, thinned
 
 MOST_CLASSES = 20
 _MOST_POINTS = 2000
@@ -61,8 +61,8 @@ def labelled_images(images: np.ndarray, true: Sequence[str], predicted: Sequence
 @styled()
 def predicted_against_true(true: np.ndarray, predicted: np.ndarray) -> Figure:
     figure, [axes] = panels(size=(4.8, 4.5))
-    kept = np.random.default_rng(0).permutation(len(true))[:_MOST_POINTS]
-    axes.scatter(true[kept], predicted[kept], s=14, color=colour(0), alpha=0.5, linewidths=0)
+    x, y = thinned(true, predicted, _MOST_POINTS)
+    axes.scatter(x, y, s=14, color=colour(0), alpha=0.5, linewidths=0)
     centre = float(true.mean())
     axes.axline((centre, centre), slope=1, color=INK, lw=0.8)
     limits = [*axes.get_xlim(), *axes.get_ylim()]

@@ -1,11 +1,11 @@
 """The look that all figures share. It leaves a caller's own matplotlib settings as they were."""
 
-import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import matplotlib.style
+import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -69,5 +69,7 @@ def label(text: object, width: int = 24) -> str:
     return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
-def wrapped(text: object, width: int = 60) -> str:
-    return textwrap.fill(label(text, 3 * width), width)
+def thinned(x: np.ndarray, y: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same random rows every time."""
+    kept = np.random.default_rng(0).permutation(len(y))[:most]
+    return x[kept], y[kept]

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mlplab.config.build import build_network
 from mlplab.config.validate import load_stored
-from mlplab.data.preprocess import Preprocess
+from mlplab.data.preprocess import Preprocess, interpret
 from mlplab.errors import InputError
 from mlplab.inference.inputs import as_batch, is_table
 from mlplab.inference.winner import trials_to_use
@@ -43,18 +43,12 @@ class Member(nn.Module):
             return torch.cat([self._batch(batch) for batch in x.split(_BATCH_ROWS)])
 
     def _batch(self, x: Tensor) -> Tensor:
-        return self.interpret(self.network(self.prepare(x)))
+        return interpret(self.network(self.prepare(x)), self.info)
 
     def prepare(self, x: Tensor) -> Tensor:
         """Stored inputs to the network's. As in training, float64 begins after the scaling."""
         weight = next(self.network.parameters())
         return self.preprocess(x.to(weight.device)).to(weight.dtype)
-
-    def interpret(self, outputs: Tensor) -> Tensor:
-        if self.info.classes is None:
-            # float32 has too few digits for a target whose mean is far larger than its spread.
-            return outputs.flatten().double() * self.info.target_scale + self.info.target_offset
-        return outputs.softmax(1)
 
 
 class Predictor(nn.Module):

@@ -32,16 +32,13 @@ def unpack(trial: Trial, parcel: Parcel) -> None:
 
 
 @contextmanager
-def copies(
-    trials: Sequence[Trial], parcels: Sequence[Parcel], sweep: bool
-) -> Iterator[list[Trial]]:
-    """The trials in a temporary folder, under the same names."""
+def copies(trials: Sequence[Trial], parcels: Sequence[Parcel]) -> Iterator[list[Trial]]:
+    """The trials in a temporary sweep's folder, under the same names."""
     with tempfile.TemporaryDirectory(prefix="mlplab-") as temporary:
         run = Run(Path(temporary, trials[0].folder.parent.name))
         found = [Trial(run.folder / trial.name, trial.record) for trial in trials]
         for trial, parcel in zip(found, parcels, strict=True):
             trial.folder.mkdir(parents=True)
             unpack(trial, parcel)
-        if sweep:
-            (run.folder / SWEEP).touch()
+        (run.folder / SWEEP).touch()
         yield found

@@ -13,8 +13,8 @@ from mlplab.config.validate import validate
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError
 from mlplab.runs.parcel import Parcel, copies, pack, unpack
+from mlplab.sweeps.attempt import Outcome, Task, attempt
 from mlplab.sweeps.pool import Executor
-from mlplab.sweeps.worker import Outcome, Task, attempt
 from mlplab.training.datasets import Datasets, splits_key
 from mlplab.training.fit import Report, Update
 
@@ -88,7 +88,7 @@ def train_copies(
 ) -> tuple[Outcome, list[Parcel], list[Update]]:
     """Runs on a node of the cluster."""
     latest: dict[str, Update] = {}
-    with copies(task.trials, parcels, sweep=True) as trials:
+    with copies(task.trials, parcels) as trials:
         outcome = attempt(
             task._replace(trials=trials),
             Datasets(dict(zip(keys, splits, strict=True))),

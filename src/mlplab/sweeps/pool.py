@@ -13,9 +13,11 @@ from typing import cast
 
 import torch
 
+from mlplab import imports
 from mlplab.signals import STOP_SIGNALS
+from mlplab.sweeps.attempt import Outcome, Task, attempt
 from mlplab.sweeps.resources import free_memory
-from mlplab.sweeps.worker import Outcome, Task, attempt, serve
+from mlplab.sweeps.worker import serve
 from mlplab.training.datasets import Datasets
 from mlplab.training.fit import Report
 
@@ -60,10 +62,13 @@ class Pool(Executor):
     def __init__(self, size: int, datasets: Datasets) -> None:
         self.size, self.datasets = size, datasets
         # A fork shares the loaded data and skips seconds of imports, but CUDA forbids it.
-        can_fork = sys.platform == "linux" and not torch.cuda.is_available()
-        self._context = multiprocessing.get_context("fork" if can_fork else "spawn")
+        self._forks = sys.platform == "linux" and not torch.cuda.is_available()
         self._workers: dict[Connection, tuple[int, BaseProcess]] = {}
         self._busy: dict[Connection, Task] = {}
+
+    def memory(self, device: str) -> float:
+        gpus = min(self.size, torch.cuda.device_count()) if device == "cuda" else 1
+        return super().memory(device) * gpus
 
     def submit(self, task: Task) -> None:
         connection = next((c for c in self._workers if c not in self._busy), None) or self._start()
@@ -108,8 +113,10 @@ class Pool(Executor):
         slot = min(set(range(self.size)) - {slot for slot, _ in self._workers.values()})
         gpus = torch.cuda.device_count()
         ours, theirs = multiprocessing.Pipe()
-        process = self._context.Process(  # type: ignore[attr-defined]
-            target=serve, args=(theirs, self.datasets, slot % gpus if gpus else None)
+        context = multiprocessing.get_context("fork" if self._forks else "spawn")
+        shared, gpu = self.datasets if self._forks else None, slot % gpus if gpus else None
+        process = context.Process(  # type: ignore[attr-defined]
+            target=serve, args=(theirs, shared, gpu, imports.was_quick)
         )
         with _signals_held():  # until the worker has its own handlers, and we know of it
             process.start()

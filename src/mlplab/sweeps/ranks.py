@@ -5,8 +5,8 @@ Lightning's own launcher would run the command again in each process, and each w
 
 import socket
 
+from mlplab.sweeps.attempt import Outcome, Rank, Task
 from mlplab.sweeps.pool import Executor, Pool
-from mlplab.sweeps.worker import Outcome, Rank, Task
 from mlplab.training.datasets import Datasets
 from mlplab.training.fit import Report
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from mlplab.config.validate import validate
 from mlplab.runs.trial import Trial
+from mlplab.sweeps.attempt import Outcome, Task
 from mlplab.sweeps.plan import Item, halves, plan_stacks
 from mlplab.sweeps.pool import Executor
 from mlplab.sweeps.progress import Display
 from mlplab.sweeps.resources import epoch_cost, memory_needed
-from mlplab.sweeps.worker import Outcome, Task
 
 _DEATHS_ALLOWED = 2  # of a lone trial's worker: something else may have killed it
 

@@ -1,92 +1,35 @@
 """A process that trains the stacks it is sent, and never outlives its parent."""
 
-import errno
-import gc
 import multiprocessing
 import os
 import signal
-import sys
 import threading
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from types import FrameType
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-import torch
-
+from mlplab import imports
 from mlplab.errors import Interrupted
-from mlplab.runs.parcel import copies, pack
-from mlplab.runs.trial import Trial
-from mlplab.training.datasets import Datasets
-from mlplab.training.fit import Report, train_together
 
-_OUT_OF_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+if TYPE_CHECKING:
+    from mlplab.training.datasets import Datasets
 
 
-class Rank(NamedTuple):
-    """One of the processes that train a trial together under DDP."""
-
-    number: int
-    processes: int
-    port: int
-
-    def join(self) -> None:
-        os.environ["LOCAL_RANK"], os.environ["WORLD_SIZE"] = str(self.number), str(self.processes)
-        os.environ["MASTER_ADDR"], os.environ["MASTER_PORT"] = "127.0.0.1", str(self.port)
-        if sys.platform == "linux":
-            os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-
-
-class Task(NamedTuple):
-    trials: list[Trial]
-    until: int | None
-    rank: Rank | None = None
-
-
-class Outcome(NamedTuple):
-    """How a task ended. Its trials' own results are in their folders."""
-
-    error: str | None = None
-    traceback: str = ""
-    died: bool = False
-    out_of_space: OSError | None = None  # no trial's fault, and no use trying again
-
-
-@contextmanager
-def _leaving_no_garbage() -> Iterator[None]:
-    """Freezing all that came before makes a collection take a millisecond, not a hundred."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.collect()
-        gc.unfreeze()
-
-
-@_leaving_no_garbage()
-def attempt(task: Task, datasets: Datasets, report: Report, gpu: int | None = None) -> Outcome:
-    try:
-        if task.rank:
-            task.rank.join()
-        if task.rank and task.rank.number:
-            with copies(task.trials, list(map(pack, task.trials)), sweep=True) as trials:
-                train_together(trials, datasets, lambda updates: None, task.until, gpu)
-        else:
-            train_together(task.trials, datasets, report, task.until, gpu)
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
-            return Outcome(out_of_space=error)
-        return Outcome(f"{type(error).__name__}: {error}", traceback.format_exc())
-    return Outcome()
-
-
-def serve(connection: Connection, datasets: Datasets, gpu: int | None) -> None:
-    # First of all: a forked child hangs if it touches the thread pool that its parent used.
-    torch.set_num_threads(1)
+def serve(
+    connection: Connection, datasets: "Datasets | None", gpu: int | None, quick_import: bool
+) -> None:
+    """A forked worker shares its parent's `datasets` and imports. A spawned one makes its own."""
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    stopping = False
+    imports.allowed = quick_import
+    imports.import_lightning_quickly()
+    import torch
+
+    from mlplab.sweeps.attempt import attempt
+    from mlplab.training.datasets import Datasets
+
+    # Before any work: a forked child hangs if it touches the thread pool that its parent used.
+    torch.set_num_threads(1)
+    datasets, stopping = datasets or Datasets(), False
 
     def stop(signum: int, frame: FrameType | None) -> None:
         nonlocal stopping

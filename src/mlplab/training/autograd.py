@@ -17,6 +17,7 @@ from mlplab.data.info import DataInfo, Split
 from mlplab.models.weights import Weights
 from mlplab.seeds import stream_seed
 from mlplab.training.engine import Batch, Engine, Snapshot
+from mlplab.training.loss import summed_loss
 from mlplab.training.meter import Meter
 from mlplab.training.schedule import rate_factor
 
@@ -48,11 +49,7 @@ class AutogradModule(Engine):
         x, y = self._share(batch)
         outputs = self(x)
         self._measure(outputs.detach(), y, self.meters["train"])
-        if self.info.classes is None:
-            total = functional.mse_loss(outputs.view_as(y), y, reduction="sum")
-        else:
-            smoothing = self.config.loss.label_smoothing
-            total = functional.cross_entropy(outputs, y, reduction="sum", label_smoothing=smoothing)
+        total = summed_loss(outputs, y, self.config, self.info)
         # DDP averages over processes, which makes this the mean over the whole batch.
         return total * (self.trainer.world_size / len(batch[1]))
 

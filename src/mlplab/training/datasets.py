@@ -53,6 +53,3 @@ class Datasets:
         return sum(
             rows.x.nbytes for splits in self._loaded.values() for rows in splits.rows.values()
         )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), ()  # a spawned worker loads its own; a forked one shares these

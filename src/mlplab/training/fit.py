@@ -18,11 +18,12 @@ from mlplab.data.module import Batches, TensorDataModule
 from mlplab.runs.metrics import Metrics
 from mlplab.runs.trial import Status, Trial
 from mlplab.training.autograd import AutogradModule
+from mlplab.training.blocks import Blocks
 from mlplab.training.callbacks import CurvesLogger, Recorder
 from mlplab.training.datasets import Datasets
 from mlplab.training.engine import Engine, Snapshot
 from mlplab.training.learner import Learner
-from mlplab.training.stacked import Blocks, StackedModule
+from mlplab.training.stacked import StackedModule
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
 
 

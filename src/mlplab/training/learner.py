@@ -14,7 +14,7 @@ from mlplab.runs.metrics import Metrics, diverged, score
 from mlplab.runs.trial import Status, Trial
 from mlplab.training.datasets import Datasets
 from mlplab.training.engine import Snapshot
-from mlplab.training.watch import Watcher, is_watched
+from mlplab.training.watch.watcher import Watcher, is_watched
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,8 @@ class State:
 
 
 class Learner:
-    def __init__(self, trial: Trial, datasets: Datasets | None = None) -> None:
-        """Pick the trial up from its last saved epoch, or from the start.
-
-        A watched trial reads its rows from `datasets`. Without them it loads the data again.
-        """
+    def __init__(self, trial: Trial, datasets: Datasets) -> None:
+        """Pick the trial up from its last saved epoch, or from the start."""
         self.trial = trial
         self.config = validate(trial.record.config)
         last = trial.checkpoint("last")
@@ -45,7 +42,7 @@ class Learner:
         self.curves.rewind(self.state.curves_size, self.state.history)
         self.watcher = None
         if is_watched(trial, self.config):
-            self.watcher = Watcher(self.curves, self.config, datasets or Datasets())
+            self.watcher = Watcher(self.curves, self.config, datasets)
 
     @property
     def epoch(self) -> int:

@@ -4,7 +4,7 @@ Axes: S steps, T trials, C outputs, W rows of a step (padded), and L, which is T
 read different batches and 1 if they read the same.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -15,9 +15,10 @@ from torch.nn.functional import pad
 
 from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.data.info import Split
-from mlplab.data.module import Batches, TensorDataModule
+from mlplab.data.module import TensorDataModule
 from mlplab.models.builder import layer_shapes
 from mlplab.models.weights import Weights, initial_weights
+from mlplab.training.blocks import Blocks
 from mlplab.training.choice import STACK_DTYPES
 from mlplab.training.engine import Batch, Engine, Snapshot
 from mlplab.training.meter import Meter
@@ -28,29 +29,6 @@ from mlplab.training.stack.optimizer import StackOptimizer, folds
 
 # One of Lightning's steps costs as much as a small batch does, so it is given several batches.
 BLOCK_ROWS = 1024
-
-
-class Blocks:
-    """The same number of rows for each trial: x is [L, rows, inputs], and y is [L, rows]."""
-
-    def __init__(
-        self, data: Sequence[TensorDataModule], split: Split, size: int, trainer: Trainer
-    ) -> None:
-        distinct = list(dict.fromkeys(data))
-        self.sources = [Batches(source, split, size, trainer) for source in distinct]
-        self.of_trial = torch.tensor([distinct.index(source) for source in data])
-        self.of_trial = self.of_trial.to(trainer.strategy.root_device)
-
-    def __len__(self) -> int:
-        return len(self.sources[0])
-
-    def __iter__(self) -> Iterator[Batch]:
-        for batches in zip(*self.sources, strict=True):
-            if len(batches) == 1:
-                x, y = (tensor[None] for tensor in batches[0])
-            else:
-                x, y = (torch.stack(parts)[self.of_trial] for parts in zip(*batches, strict=True))
-            yield x.flatten(2), y
 
 
 class StackedModule(Engine):

@@ -17,7 +17,7 @@ XOR: Layers = [[[20, 20, -30], [20, 20, -10]], [[-60, 60, -30]]]
 MOST_BYTES = 2**20
 
 
-def read_layers(path: Path, inputs: int | None = None) -> Layers:
+def read_layers(path: Path) -> Layers:
     """From JSON or a Python literal, which is parsed and never run."""
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -36,11 +36,12 @@ def read_layers(path: Path, inputs: int | None = None) -> Layers:
             f"{path}{f', {line[0]}' if line else ''}: expected only a nested list of numbers, "
             f"such as {XOR}"
         ) from None
-    _check(layers, inputs, str(path))
+    _check(layers, str(path))
     return layers
 
 
-def _check(layers: Any, inputs: int | None, name: str) -> None:
+def _check(layers: Any, name: str) -> None:
+    inputs = 0
     for i, layer in enumerate(_listed(layers, f"{name}: the network", "layers"), 1):
         for j, neuron in enumerate(_listed(layer, f"{name}: layer {i}", "neurons"), 1):
             where = f"{name}: layer {i}, neuron {j}"

@@ -8,6 +8,7 @@ from mlplab.analysis.stored_rows import stored_rows
 from mlplab.config.schema import MLPConfig
 from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo
+from mlplab.data.preprocess import interpret
 from mlplab.errors import InputError
 from mlplab.inference.inputs import is_table
 from mlplab.inference.predictor import Member
@@ -33,7 +34,7 @@ def trained_network(trial: Trial) -> Network:
     return Network(
         model.eval(),
         member.prepare,
-        lambda last: member.interpret(last).view_as(last),
+        lambda last: interpret(last, info).view_as(last),
         [_column_names(info) if is_table(info) else inputs, *hidden, outputs],
     )
 

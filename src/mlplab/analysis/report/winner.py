@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from mlplab.analysis.stored_rows import stored_rows
+from mlplab.data.preprocess import interpret
 from mlplab.errors import InputError
 from mlplab.figures.diagnosis import Captioned, diagnose
 from mlplab.inference.predictor import Member
@@ -20,6 +21,6 @@ def model_figures(trial: Trial, *, trust: bool) -> list[Captioned]:
     def predict(rows: np.ndarray) -> np.ndarray:
         return model(torch.from_numpy(rows)).numpy()
 
-    true = model.interpret(y) if info.classes is None else y
+    true = interpret(y, info) if info.classes is None else y
     names = [column["name"] for column in info.details.get("columns", [])]
     return list(diagnose(predict, x.numpy(), true.numpy(), info.classes, names))

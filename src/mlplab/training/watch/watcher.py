@@ -1,6 +1,6 @@
-"""TensorBoard's view inside a trial. It works on a copy of the weights, so it changes no result."""
+"""Looks at a trial between epochs. It works on a copy of the weights, so it changes no result."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -8,27 +8,28 @@ import torch
 from pytorch_lightning.utilities.seed import isolate_rng
 from tensorboard.compat.proto.summary_pb2 import Summary
 from torch import Tensor, nn
-from torch.nn import functional
 
 from mlplab.config.build import build_network
 from mlplab.config.schema import TrialConfig
 from mlplab.data.info import Split
-from mlplab.data.preprocess import Preprocess
+from mlplab.data.preprocess import Preprocess, interpret
 from mlplab.data.splits import Rows
 from mlplab.figures import pixels
 from mlplab.models.weights import Weights
 from mlplab.runs.curves import Curves
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
-from mlplab.text import markdown_table, markdown_text, measurement, printable
-from mlplab.training import summaries
+from mlplab.text import markdown_text
 from mlplab.training.datasets import Datasets
-from mlplab.training.units import forward_with_activations, stuck_share
+from mlplab.training.loss import summed_loss
+from mlplab.training.watch import summaries
+from mlplab.training.watch.predictions import classified, regressed
+from mlplab.training.watch.summaries import Values
+from mlplab.training.watch.units import forward_with_activations, stuck_share
 
-Values = Iterator[Summary.Value]
 _LOOKS = 10  # in a whole run, besides the first epoch
 _PROBE_ROWS, _BATCH = 256, 1024
-_NEURONS, _SAMPLES, _CLASSES = 36, 12, 40
+_NEURONS = 36
 
 
 def is_watched(trial: Trial, config: TrialConfig) -> bool:
@@ -88,7 +89,7 @@ class Watcher:
         with torch.enable_grad():
             x = self.preprocess(x).requires_grad_(with_graph)
             outputs, activations = forward_with_activations(network, x)
-            loss = self._loss(outputs, y)
+            loss = summed_loss(outputs, y, self.config, self.info) / len(y)
         if with_graph:
             yield summaries.graph(outputs, {"input": x, **parameters})
         gradients = torch.autograd.grad(loss, list(parameters.values()), allow_unused=True)
@@ -96,12 +97,6 @@ class Watcher:
         for layer, (name, values) in enumerate(activations):
             if values.isfinite().all() and (stuck := stuck_share(name, values)):
                 yield summaries.scalar(f"units/{stuck[0]}/layer{layer}", stuck[1])
-
-    def _loss(self, outputs: Tensor, y: Tensor) -> Tensor:
-        if self.info.classes is None:
-            return functional.mse_loss(outputs.view_as(y), y)
-        smoothing = self.config.loss.label_smoothing
-        return functional.cross_entropy(outputs, y, label_smoothing=smoothing)
 
     def _first_layer(self, weights: Weights) -> Values:
         """A tile for each neuron where the inputs are images, and otherwise a row for each."""
@@ -124,11 +119,9 @@ class Watcher:
         outputs = self._predict(x)
         if info.classes is None:
             y = y.astype(float) * info.target_scale + info.target_offset
-            pairs = (map(measurement, pair) for pair in np.c_[y, outputs][:_SAMPLES])
-            table = markdown_table(["true", "predicted"], map(list, pairs))
-            yield summaries.text(f"{split}/predictions", table)
+            yield from regressed(split, y, outputs)
         else:
-            yield from _classified(split, x, y, outputs, info.classes)
+            yield from classified(split, x, y, outputs, info.classes)
         # Matplotlib would add a fifth to a default run, so it waits to be asked for.
         if self.config.watch is True:
             from mlplab.figures.diagnosis import diagnose
@@ -141,42 +134,10 @@ class Watcher:
     def _predict(self, x: np.ndarray) -> np.ndarray:
         batches = torch.from_numpy(x).split(_BATCH)
         outputs = torch.cat([self._network(self.preprocess(batch)) for batch in batches])
-        if self.info.classes is None:
-            return (outputs.flatten() * self.info.target_scale + self.info.target_offset).numpy()
-        return outputs.softmax(1).numpy()
+        return interpret(outputs, self.info).numpy()
 
 
 def _histograms(kind: str, tensors: Mapping[str, Tensor | None]) -> Values:
     for name, tensor in tensors.items():
         if tensor is not None and tensor.numel() and tensor.detach().abs().sum().isfinite():
             yield summaries.histogram(f"{kind}/{name}", tensor)
-
-
-def _classified(
-    split: str, x: np.ndarray, y: np.ndarray, probabilities: np.ndarray, classes: list[str]
-) -> Values:
-    predicted = probabilities.argmax(1)
-    yield summaries.text(f"{split}/confusion_matrix", _confusion(y, predicted, classes))
-    samples = [
-        (classes[y[i]], classes[predicted[i]], f"{probabilities[i].max():.3f}")
-        for i in range(min(_SAMPLES, len(y)))
-    ]
-    table = markdown_table(["true", "predicted", "probability"], samples)
-    yield summaries.text(f"{split}/predictions", table)
-    if pixels.is_image(list(x.shape[1:])):
-        for i, picture in enumerate(pixels.to_rgb(x[:_SAMPLES])):
-            caption = printable(f"{i:02} true {samples[i][0]}, predicted {samples[i][1]}")
-            yield summaries.image(f"{split}_images/{caption}", picture)
-
-
-def _confusion(y: np.ndarray, predicted: np.ndarray, classes: list[str]) -> str:
-    """Preformatted, since TensorBoard breaks the numbers in a wide table across lines."""
-    kept, counts = pixels.confusion_counts(y, predicted, _CLASSES)
-    header = [*kept, "other"][: counts.shape[1]]
-    width = max(len(str(cell)) for cell in [*header, counts.max()]) + 2
-
-    def line(name: str, cells: Iterable[object]) -> str:
-        return f"    {name:24.24}" + "".join(f"{cell!s:>{width}}" for cell in cells)
-
-    names = (f"{index:2} {printable(classes[index])}" for index in kept)
-    return "\n".join([line("true ↓  predicted →", header), *map(line, names, counts)])

@@ -1,5 +1,6 @@
 """Values for TensorBoard's other tabs, built without its slow-to-import writers."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from mlplab.figures.pixels import png
 
+Values = Iterator[Summary.Value]
 _BUCKETS = 30  # as many as TensorBoard draws
 
 

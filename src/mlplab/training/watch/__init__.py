@@ -1,0 +1,1 @@
+"""TensorBoard's view inside a trial: histograms, pictures and predictions."""
