@@ -44,8 +44,12 @@ class Entry:
         swept = {key: value for key, value in self.record.swept.items() if key not in REPEAT_KEYS}
         return swept | flatten(settings_of(self.record))
 
+    @cached_property
+    def _values(self) -> dict[str, Setting]:
+        return {**self.record.choices, **self.settings}
+
     def value(self, key: str) -> Setting:
-        return self.settings.get(key, self.record.choices.get(key))
+        return self._values.get(key)
 
     def spell(self, keys: Iterable[str]) -> str:
         return " ".join(f"{printable(key)}={setting(self.value(key))}" for key in keys)
