@@ -193,6 +193,15 @@ def test_schedules_match_torchs(name, warmup, theirs):
         scheduler.step()
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_accuracy_is_counted_exactly_in_bf16(train, engine):
+    """Beyond 256, bfloat16 has no odd numbers. All outputs tie here, so class 0 is the answer."""
+    data = "data=moons data.rows=602 data.batch_size=1024 trainer.max_epochs=1 watch=false"
+    recipe = "model.hidden_sizes=[] model.init=ones optimizer.lr=1e-30"
+    run = train(f"{data} {recipe} trainer.precision=bf16-mixed engine={engine}")
+    assert result(run)["metrics"]["test/acc"] == 301 / 602
+
+
 def test_a_lazy_layers_parameters_are_counted(train):
     run = train(f"{SMALL} model._target_=own_code.Lazy watch=false")
     assert record(run)["parameters"] == 5 * 3 + 2 * 6

@@ -18,7 +18,7 @@ from mlplab.models.builder import ActivationName
 from mlplab.training import stacked
 from mlplab.training.autograd import AutogradModule
 from mlplab.training.stack.layout import FEW_INPUTS, trains_alone
-from mlplab.training.stacked import StackedModule
+from mlplab.training.stacked import StackedModule, left_to_lightning
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
 
 CPU = torch.device("cpu")
@@ -106,7 +106,7 @@ def fit(configs, data, device=CPU, twin=False):
     """For each trial, its weights after each of Lightning's steps and its metrics each epoch."""
     config, watch = configs[0].trainer, Watch()
     if not twin:
-        config = config.model_copy(update={"gradient_clip_val": None})
+        config = left_to_lightning(config)
     with quiet_lightning(), torch_settings(threads=1):
         trainer = make_trainer(config, device, ".", [watch])
         if twin:

@@ -23,7 +23,7 @@ from mlplab.training.callbacks import CurvesLogger, Recorder
 from mlplab.training.datasets import Datasets
 from mlplab.training.engine import Engine, Snapshot
 from mlplab.training.learner import Learner
-from mlplab.training.stacked import StackedModule
+from mlplab.training.stacked import StackedModule, left_to_lightning
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
 
 
@@ -129,9 +129,7 @@ class _Training:
         longest = max(learners, key=lambda learner: learner.config.trainer.max_epochs)
         config, logger = longest.config.trainer, None
         if longest.trial.record.engine == "stacked":
-            # The stack clips each trial's gradient itself.
-            ours = {"gradient_clip_val": None, "gradient_clip_algorithm": None}
-            config = config.model_copy(update=ours)
+            config = left_to_lightning(config)
         elif "callbacks" in config.others:
             logger = CurvesLogger(longest.curves)
         return make_trainer(config, self.device, longest.trial.folder, callbacks, logger)

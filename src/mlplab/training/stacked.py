@@ -13,7 +13,7 @@ from pytorch_lightning import Trainer
 from torch import Tensor
 from torch.nn.functional import pad
 
-from mlplab.config.schema import MLPConfig, TrialConfig
+from mlplab.config.schema import MLPConfig, TrainerConfig, TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import TensorDataModule
 from mlplab.models.builder import layer_shapes
@@ -155,6 +155,13 @@ class StackedModule(Engine):
         coming = range(self.step, self.step + self.steps_per_epoch)
         factors = [[rate_factor(*plan, step) for plan in self._plans] for step in coming]
         return np.array(factors, dtype=float)[:, self._plan_of] * self._peak_rates
+
+
+def left_to_lightning(config: TrainerConfig) -> TrainerConfig:
+    """The stack clips gradients and rounds products itself. Autocast would round its sums too."""
+    precision = config.precision if config.float64 else None
+    ours = {"gradient_clip_val": None, "gradient_clip_algorithm": None, "precision": precision}
+    return config.model_copy(update=ours)
 
 
 def _copies(tensors: Weights) -> Weights:
