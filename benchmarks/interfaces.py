@@ -51,7 +51,7 @@ COMMANDS = {
     "export": "export image -o out.onnx",
     "explain": "explain run image",
 }
-# Each is timed from its second call, in a process that has made the first.
+# Each is called twice in one process, after its inputs are loaded.
 CALLS = {
     "train, tiny": f"mlplab.train('{RUNS['tiny']}')",
     "train, one epoch of images": f"mlplab.train('{RUNS['image']}')",
@@ -100,7 +100,9 @@ def prepare(folder: Path) -> None:
     for name, overrides in RUNS.items():
         run(mlplab(f"train {overrides} hydra.run.dir={name}")[1:], folder)
     command = mlplab(f"train -m {MANY} hydra.sweep.dir=interrupted")
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as sweep:
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+    ) as sweep:
         while not any(folder.glob("interrupted/*/result.json")):
             time.sleep(0.01)
         sweep.send_signal(signal.SIGTERM)

@@ -14,6 +14,8 @@ CASES = {
     "10,000 trials": [*SPIRALS, "optimizer.lr=range(0.005,0.505,0.005)"],
     "1 seed, 1,000 epochs": ["data=spirals", "trainer.max_epochs=1000", "watch=false"],
     "10 seeds, 1,000 epochs": ["data=spirals", "trainer.max_epochs=1000", "seed=range(0,10)"],
+    "1 seed, Fashion-MNIST": ["model.hidden_sizes=32", "watch=false"],
+    "10 seeds, Fashion-MNIST": ["model.hidden_sizes=32", "seed=range(0,10)"],
 }
 
 

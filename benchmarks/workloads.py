@@ -83,6 +83,7 @@ UNTUNED = {
     "3072-inputs": replace(_SHORT, widths=(64, 256), image=(48, 64)),
     "batch-8": replace(_SHORT, widths=(32, 256), batch_size=8, epochs=1),
     "batch-8-wide": replace(_SHORT, widths=(2048,), activations=("relu",), batch_size=8, epochs=1),
+    "batch-1": replace(_SHORT, widths=("256x256",), rates=(0.003,), batch_size=1, epochs=1),
     "batch-4096": replace(_SHORT, widths=(32, 256), batch_size=4096, epochs=5),
     "dropout": replace(_SHORT, widths=(64, "256x256"), dropout=0.2),
     "autograd": replace(_SHORT, widths=(32, 256), engine="autograd"),
