@@ -152,3 +152,9 @@ def test_many_rows_get_the_answers_that_they_would_a_few_at_a_time(train, overri
     [together] = torch.autograd.grad(model(x.requires_grad_())[:, 0].sum(), x)
     [alone] = torch.autograd.grad(model(x[-9:])[:, 0].sum(), x)
     torch.testing.assert_close(together[-9:], alone[-9:])
+
+
+def test_numbers_may_be_objects_or_of_either_byte_order(train):
+    model, x = load(train(f"{SMALL} watch=false")), np.array([[0.5, -1.0]])
+    assert torch.equal(model(x.astype(object)), model(x))
+    assert torch.equal(model(x.astype(">f8")), model(x))

@@ -57,3 +57,21 @@ def test_a_table_is_explained_by_its_columns_and_is_not_exported(mlplab, train, 
     assert not Path("m.onnx").exists()
     shutil.move("birds.csv", "moved.csv")
     assert "Without its data" in mlplab("explain run run").out
+
+
+def test_a_category_that_is_a_float32_is_the_one_that_was_trained_on(train, caplog):
+    Path("doses.csv").write_text(
+        "dose,x,y\n" + "".join(f"0.{i % 3},{i % 7},c{i % 3}\n" for i in range(90))
+    )
+    roles = "data.target=y data.categorical=[dose] data.duplicates=anywhere"
+    model = load(train(f"{TABLE} data.path=doses.csv {roles}"))
+    doses = np.float32([0, 0.1, 0.2])
+    for column in (doses, doses.astype(np.float16), list(doses), torch.from_numpy(doses)):
+        assert model.predict({"dose": column, "x": [1, 1, 1]}) == ["c0", "c1", "c2"]
+    assert not caplog.text
+    model.predict({"dose": [9], "x": [1]})
+    assert "1 row with a new category, '9'" in caplog.text
+    with pytest.raises(InputError, match="must be a list"):
+        model({"dose": {0: 0.1}, "x": {0: 1}})
+    with pytest.raises(InputError, match="convert the column"):
+        model({"dose": [0.1], "x": ["oops"]})

@@ -64,6 +64,7 @@ def leaderboard(args: argparse.Namespace) -> int:
         text = write[kind](ranked.rows(args.top) if rows is None else rows)
     if args.output:
         write_output(Path(args.output), text.encode())
+        print(f"Wrote {args.output}")
     else:
         sys.stdout.write(text)
     return 0

@@ -18,11 +18,13 @@ def as_batch(x: Any, shape: list[int], pixels: bool) -> Tensor:
     """`x` as a tensor of [rows, *shape]."""
     if not isinstance(x, Tensor):
         try:
-            x = torch.from_numpy(np.array(x))
-        except (TypeError, ValueError):
+            array = np.array(x)
+            dtype = float if array.dtype == object and array.ndim else array.dtype.newbyteorder("=")
+            x = torch.from_numpy(array.astype(dtype, copy=False))
+        except (TypeError, ValueError) as error:
             raise InputError(
                 f"The model takes a tensor, an array or nested lists of numbers, of shape "
-                f"{_batch_of(shape)}, and cannot use this {type(x).__name__}"
+                f"{_batch_of(shape)}, and cannot use this {type(x).__name__}: {error}"
             ) from None
     x = _with_shape(x, shape)
     if pixels:

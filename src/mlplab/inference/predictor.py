@@ -1,5 +1,6 @@
 """A stored trial, or a sweep's winning configuration, as an `nn.Module`."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from mlplab.models import onednn
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.trial import Trial
 
+log = logging.getLogger(__name__)
 _BATCH_ROWS = 2048  # so that memory does not grow with the rows times the width
 
 
@@ -88,15 +90,22 @@ class TablePredictor(Predictor):
     """Takes a table's raw rows. Each fold encodes them by its own categories and fill values."""
 
     def _for_each_member(self, x: Any) -> Iterable[Tensor]:
-        from mlplab.data.table.recorded import encode, read_new_rows
+        from mlplab.data.table.recorded import encode, read_new_rows, unknown_categories
 
         if isinstance(x, Tensor | np.ndarray | list | tuple):
             raise InputError(
                 "This model finds a table's columns by name: pass a file's path, a DataFrame or "
                 "a dict of lists"
             )
-        frame = read_new_rows(x, self.info)
-        return (encode(frame, member.info) for member in self.members)
+        try:
+            frame = read_new_rows(x, self.info)
+            for note in frame.notes + unknown_categories(frame, [m.info for m in self.members]):
+                log.warning("%s", note)
+            yield from (encode(frame, member.info) for member in self.members)
+        except InputError as error:
+            if " --" in str(error):
+                error.add_note("Those options are `mlplab predict`'s. Here, convert the column.")
+            raise
 
 
 def load(folder: str | Path, *, trust: bool = False) -> Predictor:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from mlplab.analysis.leaderboard import Leaderboard
-from mlplab.config.search import Search
+from mlplab.config.search import Sampling, Search
 from mlplab.config.settings import flatten
 from mlplab.config.validate import validate
 from mlplab.runs.run import Run
@@ -33,7 +33,8 @@ def announce_start(
     ]
     engines = _distinct([f"{record.engine} engine on {record.device}" for record in records])
     if search is not None:
-        engines = f"{counted(len(trials), 'trial')}, {engines}, {counted(workers, 'worker')}"
+        size = counted(len(trials), "trial") + " so far" * isinstance(search, Sampling)
+        engines = f"{size}, {engines}, {counted(workers, 'worker')}"
     else:
         engines += f", {counted(records[0].threads, 'thread')}"
     lines = {

@@ -1,5 +1,6 @@
 """Columns that are already in memory: a dict of lists or arrays, or a DataFrame."""
 
+from collections.abc import Mapping, Set, Sized
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -22,9 +23,8 @@ def read_columns(
         raise InputError("A table is a path, a DataFrame or a dict with a list for each column")
     names = column_names(source, list(map(str, keys)))
     values = [table[key] for key in keys]
-    if any(
-        isinstance(v, str) or not hasattr(v, "__len__") or len(v) != len(values[0]) for v in values
-    ):
+    lists = all(isinstance(v, Sized) and not isinstance(v, str | Mapping | Set) for v in values)
+    if not lists or len(set(map(len, values))) > 1:
         raise InputError(f"Each column of {source} must be a list, and all of one length")
     columns = {
         name: _cells(column, wanted.is_text(name))
@@ -49,6 +49,9 @@ def _cells(column: Any, text: bool) -> Cells:
             values = _numbers(_as_list(column))
     if values is not None and not (abs(values) >= LARGEST).any():
         return values
+    if hasattr(column, "__array__") and (array := np.asanyarray(column)).dtype in ("f2", "f4"):
+        # As a Python float, the category 0.1 would be spelt 0.10000000149011612.
+        column = np.ma.filled(array, np.nan).astype(str)
     cells = _as_list(column)
     return Text.of(cells if set(map(type, cells)) == {str} else map(spelt, cells))
 
