@@ -107,3 +107,11 @@ def test_arrays_are_read_as_the_lists_that_they_hold():
     for stray in (np.full(4, np.inf), np.ones((4, 2)), [10**400] * 4):
         with pytest.raises(InputError, match="column 'mass' is not a number"):
             encode(new | {"mass": stray}, info)
+
+
+def test_a_category_that_is_a_number_may_be_spelt_another_way():
+    info = info_of(BIRDS | {"dose": ["0.3", "007", "01", "1", "2.5"] * 18}, categorical=["dose"])
+    assert info.details["columns"][-1]["categories"] == ["0.3", "007", "01", "1", "2.5"]
+    for spelt in (["3e-1", "7", "01", "001", "2.50"], ["0,3", "7", "01", "001", "2,5"]):
+        x = encode(birds(5) | {"dose": spelt}, info)[:, -5:]
+        assert torch.equal(x, torch.tensor([1.0, 1, 1, 0, 1]).diag())  # 001 could be 01 or 1

@@ -1,5 +1,7 @@
 """New rows, encoded as a run's training rows were."""
 
+import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +12,8 @@ from torch import Tensor
 from mlplab.data.info import DataInfo
 from mlplab.data.table.encoding import Column, inputs
 from mlplab.data.table.examples import column_values
-from mlplab.data.table.frame import Decimal, Frame, Spelling, Wanted
+from mlplab.data.table.frame import Cells, Decimal, Frame, Spelling, Text, Wanted, as_text
+from mlplab.data.table.numbers import parse_number, shown_decimal
 from mlplab.data.table.read import read_table
 from mlplab.data.table.values import labels, other_than_truths
 from mlplab.errors import InputError
@@ -42,7 +45,8 @@ def encode(source: Any, info: DataInfo) -> Tensor:
     """
     frame = source if isinstance(source, Frame) else read_new_rows(source, info)
     columns = Recorded.of(info).columns
-    return inputs(columns, [column_values(frame, c) for c in columns], np.arange(len(frame)))
+    cells = [_respelt(column_values(frame, c), c.categories, frame) for c in columns]
+    return inputs(columns, cells, np.arange(len(frame)))
 
 
 def read_new_rows(source: Any, info: DataInfo, spelling: Spelling | None = None) -> Frame:
@@ -67,10 +71,25 @@ def unknown_categories(frame: Frame, infos: list[DataInfo]) -> list[str]:
         name, kind = columns[0].name, columns[0].kind
         if kind not in ("category", "boolean"):
             continue
-        cells = labels(frame, frame.find(name, "predict"))
         known = {"", *(category for column in columns for category in column.categories)}
+        cells = as_text(_respelt(labels(frame, frame.find(name, "predict")), known, frame))
         new = [level for level in cells.levels if level not in known]
         if new := other_than_truths(cells) if kind == "boolean" else new:
             rows = counted(int(cells.where(set(new).__contains__).sum()), "row")
             notes.append(f"{quoted(name)}: {rows} with a new category, {listed(new)}")
     return notes
+
+
+def _respelt(cells: Cells, known: Collection[str], frame: Frame) -> Cells:
+    """A category that is a number is the same one as 0,3 or 3e-1, unless two have that value."""
+    if not isinstance(cells, Text) or {*cells.levels} <= {"", *known}:
+        return cells
+    theirs = shown_decimal(known) or "point"
+    ours = shown_decimal(cells.levels) or frame.spelling.decimal or theirs
+    by_value: dict[float, str | None] = {}
+    for category in known:
+        if math.isfinite(value := parse_number(category, theirs)):
+            by_value[value] = None if value in by_value else category
+    if not by_value:
+        return cells
+    return cells.map(lambda c: c if c in known else by_value.get(parse_number(c, ours)) or c)
