@@ -136,6 +136,17 @@ def test_a_script_needs_no_main_guard_whether_workers_fork_or_spawn():
     assert said == ["started", "finished finished", "True None"]
 
 
+def test_a_sweep_works_after_the_caller_has_traced_a_model_and_run_autograd():
+    said = run_script("""
+        import mlplab, torch
+        torch.export.export(torch.nn.Linear(2, 2), (torch.ones(1, 2),))
+        torch.ones(2, requires_grad=True).sum().backward()
+        results = mlplab.sweep("CPU seed=0,1 engine=autograd workers=1")
+        print(">", *(trial.status for trial in results.trials))
+    """)
+    assert said == ["finished finished"]
+
+
 def test_a_users_own_hydra_app_carries_on_undisturbed():
     source = """
         import os, hydra, mlplab

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import cast
 
 import torch
@@ -61,8 +62,7 @@ class Pool(Executor):
 
     def __init__(self, size: int, datasets: Datasets) -> None:
         self.size, self.datasets = size, datasets
-        # A fork shares the loaded data and skips seconds of imports, but CUDA forbids it.
-        self._forks = sys.platform == "linux" and not torch.cuda.is_available()
+        self._forks = _can_fork()
         self._workers: dict[Connection, tuple[int, BaseProcess]] = {}
         self._busy: dict[Connection, Task] = {}
 
@@ -123,6 +123,20 @@ class Pool(Executor):
             self._workers[ours] = slot, process
         theirs.close()
         return ours
+
+
+def _can_fork() -> bool:
+    """A fork shares the loaded data and skips seconds of imports, but CUDA forbids it.
+
+    So do autograd's threads, which even a CPU has once torch.export or torch.compile has run.
+    """
+    if sys.platform != "linux" or torch.cuda.is_available():
+        return False
+    for thread in Path("/proc/self/task").glob("*/comm"):
+        with contextlib.suppress(OSError):  # it has just ended
+            if thread.read_bytes().startswith(b"pt_autograd"):
+                return False
+    return True
 
 
 @contextlib.contextmanager
