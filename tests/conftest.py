@@ -5,6 +5,7 @@ from pathlib import Path
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # as the command does, before torch loads
 
 import pytest
+import torch
 from hypothesis import HealthCheck, Phase, settings
 from support import FASHION_MNIST, Completed
 
@@ -19,6 +20,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _forkable():
+    """After an export, a first backward pass would start threads, and workers would be spawned."""
+    torch.ones(1, requires_grad=True).backward()
 
 
 @pytest.fixture(autouse=True)
