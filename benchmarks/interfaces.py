@@ -20,6 +20,7 @@ from workloads import read_images
 GRID = "model.activation=relu,tanh,sigmoid,gelu model.hidden_sizes=range(4,104,4)"
 MANY = f"data=spirals trainer.max_epochs=10 {GRID} optimizer.lr=range(0.05,0.55,0.05)"
 TABLE = "data=table data.target=target trainer.max_epochs=1"
+MISTAKE = "train optimizer.lr=-1"
 RUNS = {
     "tiny": "data=moons trainer.max_epochs=1",
     "image": "trainer.max_epochs=1",
@@ -30,7 +31,7 @@ RUNS = {
 }
 COMMANDS = {
     "--help": "--help",
-    "a config error": "train optimizer.lr=-1",
+    "a config error": MISTAKE,
     "train, tiny": f"train {RUNS['tiny']}",
     "train, 1,000 trials": f"train -m {MANY}",
     "train, 1M-row table": f"train {TABLE} data.path=1000000.csv",
@@ -82,7 +83,7 @@ for _ in range(2):
 
 
 def mlplab(command: str) -> list[str]:
-    return [sys.executable, "-m", "mlplab", *shlex.split(command)]
+    return ["-m", "mlplab", *shlex.split(command)]
 
 
 def prepare(folder: Path) -> None:
@@ -98,8 +99,8 @@ def prepare(folder: Path) -> None:
     for number, image in enumerate(images[:10_000]):
         Image.fromarray(image).save(folder / "pngs" / f"{number}.png")
     for name, overrides in RUNS.items():
-        run(mlplab(f"train {overrides} hydra.run.dir={name}")[1:], folder)
-    command = mlplab(f"train -m {MANY} hydra.sweep.dir=interrupted")
+        run(mlplab(f"train {overrides} hydra.run.dir={name}"), folder)
+    command = [sys.executable, *mlplab(f"train -m {MANY} hydra.sweep.dir=interrupted")]
     with subprocess.Popen(
         command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
     ) as sweep:
@@ -112,11 +113,7 @@ def time_command(command: str, folder: Path) -> float:
     shutil.rmtree(folder / "stopped", ignore_errors=True)
     if "stopped" in command:
         shutil.copytree(folder / "interrupted", folder / "stopped")
-    started = time.perf_counter()
-    done = subprocess.run(mlplab(command), cwd=folder, capture_output=True, text=True)
-    if done.returncode != 2 * ("=-1" in command):
-        sys.exit(done.stderr)
-    return time.perf_counter() - started
+    return run(mlplab(command), folder, status=2 if command == MISTAKE else 0)[0]
 
 
 def time_call(call: str, folder: Path) -> list[float]:

@@ -17,6 +17,7 @@ from torch import nn
 from mlplab.config.build import build_network
 from mlplab.config.validate import validate
 from mlplab.data import Dataset, Rows, TensorDataModule
+from mlplab.models.builder import HiddenSizes
 from mlplab.training.stacked import StackedModule
 
 AXES = {
@@ -51,7 +52,15 @@ def fastest(step: Callable[[], object]) -> float:
     return min(seconds)
 
 
-def speed_up(inputs, hidden, classes, batch, optimizer, model, precision) -> float:
+def speed_up(
+    inputs: int,
+    hidden: HiddenSizes,
+    classes: int | None,
+    batch: int,
+    optimizer: dict,
+    model: dict,
+    precision: int,
+) -> float:
     config = validate(
         {
             "data": {"_target_": "Noise", "batch_size": batch},

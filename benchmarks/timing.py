@@ -17,10 +17,10 @@ class Timing(NamedTuple):
     epoch: float | None = None  # seconds, where the process reports it
 
 
-def run(arguments: list[str], folder: str | Path) -> tuple[float, str]:
+def run(arguments: list[str], folder: str | Path, status: int = 0) -> tuple[float, str]:
     started = time.perf_counter()
     done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode != status:
         sys.exit(done.stdout + done.stderr)
     return time.perf_counter() - started, done.stdout
 

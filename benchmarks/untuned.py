@@ -1,4 +1,4 @@
-"""mlplab beside the Loop baseline, on shapes that nothing was tuned on. See docs/speed.md."""
+"""mlplab beside the Loop baseline, on shapes other than the targets'. See docs/speed.md."""
 
 import struct
 import sys

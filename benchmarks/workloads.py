@@ -74,7 +74,7 @@ WORKLOADS = {
         _NARROW, optimizer="adamw", rates=(3e-5, 1e-4, 3e-4, 5e-4, 1e-3, 2e-3, 3e-3, 5e-3)
     ),
 }
-# Shapes that nothing was tuned on, kept short.
+# Shapes other than the targets', kept short.
 _SHORT = replace(_WIDE, activations=("relu", "tanh"), rates=(0.01, 0.03), epochs=2)
 UNTUNED = {
     "deep": replace(_SHORT, widths=("100x7x50", "64x64x64x64x64x64", "300x200x100x30")),

@@ -210,16 +210,29 @@ def test_a_lazy_layers_parameters_are_counted(train):
 def test_the_quick_import_skips_what_it_should_and_breaks_nothing():
     script = """
 import sys
+from mlplab import imports
+imports.allowed = True
+imports.import_lightning_quickly()
+assert "pytorch_lightning" in sys.modules
+assert not {"matplotlib", "torchvision", "torch._dynamo"} & set(sys.modules)
+import matplotlib, torch, torchvision
+from pytorch_lightning.utilities.compile import OptimizedModule
+assert isinstance(torch.compile(torch.nn.ReLU()), OptimizedModule)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_quick_import_keeps_a_matplotlib_that_is_already_loaded():
+    script = """
+import sys
 import matplotlib as loaded
 from mlplab import imports
 imports.allowed = True
 imports.import_lightning_quickly()
 assert "pytorch_lightning" in sys.modules
 assert not {"matplotlib.pyplot", "torchvision", "torch._dynamo"} & set(sys.modules)
-import matplotlib.pyplot, torch, torchvision
+import matplotlib.pyplot
 assert matplotlib is loaded
-from pytorch_lightning.utilities.compile import OptimizedModule
-assert isinstance(torch.compile(torch.nn.ReLU()), OptimizedModule)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from mlplab.config.data import DataConfig, GeneratedData, ImageData, OwnData, TableData
-from mlplab.config.section import ByRows, Fraction, Section, Target
+from mlplab.config.section import ByRows, Fraction, Section, Target, as_one_of
 from mlplab.models.builder import ActivationName, BiasInit, Init, Norm, parse_hidden_sizes
 
 
@@ -126,23 +126,15 @@ class TrialConfig(Section):
     def _by_target(cls, values: Any, info: ValidationInfo) -> Any:
         group = str(info.field_name)
         own = OwnData if group == "data" else OwnModel
-        return _as_one_of(SHIPPED[group], values, "_target_", own, info)
+        return as_one_of(SHIPPED[group], values, "_target_", own, info)
 
     @field_validator("optimizer", mode="before")
     @classmethod
     def _by_name(cls, values: Any, info: ValidationInfo) -> Any:
-        return _as_one_of(OPTIMIZERS, values, "name", OptimizerConfig, info)
+        return as_one_of(OPTIMIZERS, values, "name", OptimizerConfig, info)
 
     @property
     def mlp(self) -> MLPConfig:
         """The model's settings, where it is known to be a built-in one."""
         assert isinstance(self.model, MLPConfig)
         return self.model
-
-
-def _as_one_of(
-    kinds: dict[str, Any], values: Any, key: str, otherwise: type[Section], info: ValidationInfo
-) -> Any:
-    if not isinstance(values, dict):
-        return values
-    return kinds.get(str(values.get(key)), otherwise).model_validate(values, context=info.context)

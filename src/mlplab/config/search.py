@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt, SerializeAsAny, field_validator
+from pydantic import Field, PositiveInt, SerializeAsAny, ValidationInfo, field_validator
 
 from mlplab.config.grid import MAX_TRIALS
-from mlplab.config.section import Section
+from mlplab.config.section import Section, as_one_of
 
 
 class Search(Section):
@@ -31,7 +31,5 @@ class SearchSection(Section):
 
     @field_validator("search", mode="before")
     @classmethod
-    def _by_name(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        return _KINDS.get(str(values.get("name")), Search).model_validate(values)
+    def _by_name(cls, values: Any, info: ValidationInfo) -> Any:
+        return as_one_of(_KINDS, values, "name", Search, info)

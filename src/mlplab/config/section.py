@@ -8,6 +8,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PositiveInt,
+    ValidationInfo,
     WrapValidator,
     model_validator,
 )
@@ -16,6 +17,7 @@ Fraction = Annotated[float, Field(ge=0, lt=1)]
 # null in a config, and 0 here, until the number of rows settles it.
 ByRows = Annotated[
     PositiveInt,
+    ValidationInfo,
     WrapValidator(lambda value, check: 0 if value is None else check(value)),
     PlainSerializer(lambda value: value or None),
 ]
@@ -55,3 +57,11 @@ class Target(Section):
 
     def arguments(self) -> dict[str, Any]:
         return self.model_dump(exclude={"target_class"})
+
+
+def as_one_of(
+    kinds: dict[str, Any], values: Any, key: str, otherwise: type[Section], info: ValidationInfo
+) -> Any:
+    if not isinstance(values, dict):
+        return values
+    return kinds.get(str(values.get(key)), otherwise).model_validate(values, context=info.context)

@@ -12,7 +12,7 @@ from mlplab.data.info import DataInfo
 from mlplab.data.table.frame import Frame, Mask, Spelling, Wanted
 from mlplab.data.table.numbers import parse_number
 from mlplab.data.table.read import read_table
-from mlplab.data.table.recorded import Recorded, encode, read_new_rows, unknown_categories
+from mlplab.data.table.recorded import Recorded, encode, notes_on, read_new_rows
 from mlplab.data.table.values import quantities
 from mlplab.errors import InputError
 from mlplab.inference.inputs import is_table
@@ -54,7 +54,7 @@ def _predict_table(members: list[Member], frame: Frame) -> Predictions:
     if (empty := frame.empty_rows()).all():
         raise InputError(f"{frame.source} has no rows below its header")
     outputs = _mean(members, (encode(frame, member.info) for member in members))
-    notes = frame.notes + unknown_categories(frame, [member.info for member in members])
+    notes = notes_on(frame, [member.info for member in members])
     if count := int(empty.sum()):
         notes.append(f"{counted(count, 'empty row')}, left empty in the output")
     return Predictions(outputs, notes, empty=empty)

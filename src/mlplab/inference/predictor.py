@@ -90,7 +90,7 @@ class TablePredictor(Predictor):
     """Takes a table's raw rows. Each fold encodes them by its own categories and fill values."""
 
     def _for_each_member(self, x: Any) -> Iterable[Tensor]:
-        from mlplab.data.table.recorded import encode, read_new_rows, unknown_categories
+        from mlplab.data.table.recorded import encode, notes_on, read_new_rows
 
         if isinstance(x, Tensor | np.ndarray | list | tuple):
             raise InputError(
@@ -99,7 +99,7 @@ class TablePredictor(Predictor):
             )
         try:
             frame = read_new_rows(x, self.info)
-            for note in frame.notes + unknown_categories(frame, [m.info for m in self.members]):
+            for note in notes_on(frame, [m.info for m in self.members]):
                 log.warning("%s", note)
             yield from (encode(frame, member.info) for member in self.members)
         except InputError as error:

@@ -1,11 +1,9 @@
 """The reference engine: a textbook LightningModule around any `nn.Module`."""
 
 import copy
-from collections.abc import Mapping
 from typing import Any
 
 import torch
-from lightning_utilities import apply_to_collection
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,7 +14,7 @@ from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo, Split
 from mlplab.models.weights import Weights
 from mlplab.seeds import stream_seed
-from mlplab.training.engine import Batch, Engine, Snapshot
+from mlplab.training.engine import Batch, Engine, Snapshot, on_host
 from mlplab.training.loss import summed_loss
 from mlplab.training.meter import Meter
 from mlplab.training.schedule import rate_factor
@@ -87,7 +85,7 @@ class AutogradModule(Engine):
     def on_validation_epoch_start(self) -> None:
         # Validation may come in mid-epoch, or a callback may have swapped in averaged weights.
         if self.config.trainer.others:
-            self._validated = _copy(self.network.state_dict())
+            self._validated = on_host(self.network.state_dict())
 
     def collect(self, split: Split) -> None:
         super().collect(split)
@@ -100,7 +98,7 @@ class AutogradModule(Engine):
         epoch_loop = self.trainer.fit_loop.epoch_loop
         training["steps"] = [self.global_step, epoch_loop._batches_that_stepped]
         validated, self._validated = self._validated, None
-        return Snapshot(_copy(self.network.state_dict()), _copy(training), validated)
+        return Snapshot(on_host(self.network.state_dict()), on_host(training), validated)
 
     def restore(self, trial: int, snapshot: Snapshot) -> None:
         self.network.load_state_dict(snapshot.weights)
@@ -139,7 +137,3 @@ class AutogradModule(Engine):
             parts = [functional.pad(part, [0, 1]) for part in parts]
         with torch.autocast(self.device.type, enabled=False):
             meter.add(*(part[None, None] for part in parts))
-
-
-def _copy(state: Mapping[str, Any]) -> dict[str, Any]:
-    return apply_to_collection(dict(state), Tensor, lambda t: t.detach().to("cpu", copy=True))

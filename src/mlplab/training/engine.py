@@ -1,9 +1,10 @@
 """What the two LightningModules have in common. To all other code, each is a list of trials."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from lightning_utilities import apply_to_collection
 from pytorch_lightning import LightningModule
 from torch import Tensor
 
@@ -22,6 +23,11 @@ class Snapshot(NamedTuple):
     weights: Weights
     training: dict[str, Any]  # whatever else its engine needs to go on, such as momentum
     validated: Weights | None = None  # the weights that the epoch's validation saw, if others
+
+
+def on_host(state: Mapping[str, Any]) -> dict[str, Any]:
+    """Copies, not views: training goes on, and saving a view would write the whole stack."""
+    return apply_to_collection(dict(state), Tensor, lambda t: t.detach().to("cpu", copy=True))
 
 
 class Engine(LightningModule, ABC):

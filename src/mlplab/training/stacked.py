@@ -20,7 +20,7 @@ from mlplab.models.builder import layer_shapes
 from mlplab.models.weights import Weights, initial_weights
 from mlplab.training.blocks import Blocks
 from mlplab.training.choice import STACK_DTYPES
-from mlplab.training.engine import Batch, Engine, Snapshot
+from mlplab.training.engine import Batch, Engine, Snapshot, on_host
 from mlplab.training.meter import Meter
 from mlplab.training.schedule import rate_factor
 from mlplab.training.stack.layout import batch_rows, padded, trains_alone
@@ -84,7 +84,7 @@ class StackedModule(Engine):
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
-        self.step = self._first_step = self.current_epoch * self.steps_per_epoch
+        self.step = self.current_epoch * self.steps_per_epoch
         self._rates = self._rates_this_epoch()
         # Sent once an epoch, because a copy to a GPU waits for all that is queued there.
         self._minus_rates = self.stack.x.new_tensor(-self._rates)[:, :, None, None]
@@ -93,7 +93,8 @@ class StackedModule(Engine):
     def training_step(self, block: Batch) -> None:
         stack, regression = self.stack, self.info.classes is None
         batches, y, real, outputs = self._split(block, self.batch_size)
-        coming = slice(start := self.step - self._first_step, start + len(batches))
+        start = self.step % self.steps_per_epoch
+        coming = slice(start, start + len(batches))
         scales = (real / real.sum(2, keepdim=True))[:, :, None]  # a mean over the real rows
         if stack.folded:
             scales = scales * self._minus_rates[coming]
@@ -128,7 +129,7 @@ class StackedModule(Engine):
     def snapshot(self, trial: int) -> Snapshot:
         weights = {name: p.value for name, p in self.stack.parameters[trial].items()}
         state = self.optimizer.state[trial]
-        return Snapshot(_copies(weights), {kind: _copies(named) for kind, named in state.items()})
+        return Snapshot(on_host(weights), {kind: on_host(named) for kind, named in state.items()})
 
     def restore(self, trial: int, snapshot: Snapshot) -> None:
         for name, parameter in self.stack.parameters[trial].items():
@@ -162,8 +163,3 @@ def left_to_lightning(config: TrainerConfig) -> TrainerConfig:
     precision = config.precision if config.float64 else None
     ours = {"gradient_clip_val": None, "gradient_clip_algorithm": None, "precision": precision}
     return config.model_copy(update=ours)
-
-
-def _copies(tensors: Weights) -> Weights:
-    # Copies, not views: saving a view would write the whole stack.
-    return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}

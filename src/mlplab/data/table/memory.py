@@ -41,14 +41,23 @@ def _cells(column: Any, text: bool) -> Cells:
     if kind == "M":
         dates, codes = np.unique(np.ma.filled(column), return_inverse=True)
         return Text(dates.astype(str).tolist(), codes)
-    values: Floats | None = None
-    if kind in "iuf" and not text:
-        values = np.ma.filled(np.ma.asarray(column, float), np.nan)
-    elif not text:
-        with suppress(OverflowError):
-            values = _numbers(_as_list(column))
-    if values is not None and not (abs(values) >= LARGEST).any():
-        return values
+    values = None if text else _numbers(column, kind)
+    return _text(column) if values is None or (abs(values) >= LARGEST).any() else values
+
+
+def _numbers(column: Any, kind: str) -> Floats | None:
+    if kind in "iuf":
+        return np.ma.filled(np.ma.asarray(column, float), np.nan)
+    cells = _as_list(column)
+    with suppress(OverflowError):
+        if set(map(type, cells)) <= {float, int, type(None)}:
+            return np.array(cells, float)
+        if all(_is_number(cell) or spelt(cell) == "" for cell in cells):
+            return np.array([cell if _is_number(cell) else np.nan for cell in cells], float)
+    return None
+
+
+def _text(column: Any) -> Text:
     if hasattr(column, "__array__") and (array := np.asanyarray(column)).dtype in ("f2", "f4"):
         # As a Python float, the category 0.1 would be spelt 0.10000000149011612.
         column = np.ma.filled(array, np.nan).astype(str)
@@ -58,14 +67,6 @@ def _cells(column: Any, text: bool) -> Cells:
 
 def _as_list(column: Any) -> Any:
     return column.tolist() if hasattr(column, "tolist") else column
-
-
-def _numbers(cells: Any) -> Floats | None:
-    if set(map(type, cells)) <= {float, int, type(None)}:
-        return np.array(cells, float)
-    if all(_is_number(cell) or spelt(cell) == "" for cell in cells):
-        return np.array([cell if _is_number(cell) else np.nan for cell in cells], float)
-    return None
 
 
 def _is_number(cell: Any) -> bool:

@@ -64,9 +64,9 @@ def read_new_rows(source: Any, info: DataInfo, spelling: Spelling | None = None)
     return read_table(source, Wanted(names, text), spelling)
 
 
-def unknown_categories(frame: Frame, infos: list[DataInfo]) -> list[str]:
-    """A note for each column with values that none of these models has an input for."""
-    notes = []
+def notes_on(frame: Frame, infos: list[DataInfo]) -> list[str]:
+    """The reader's, and one for each column with values that none of these models knows."""
+    notes = list(frame.notes)
     for columns in zip(*(Recorded.of(info).columns for info in infos), strict=False):
         name, kind = columns[0].name, columns[0].kind
         if kind not in ("category", "boolean"):

@@ -31,5 +31,6 @@ def trains_alone(config: TrialConfig, info: DataInfo, device: str) -> bool:
         return False
     first, *later = layer_shapes(info.in_features, config.mlp.hidden_sizes, info.out_features)
     units = sum(outputs for outputs, _ in (first, *later))
+    # Padding is in one of the first layer's products, three of a later one's, and each unit's work.
     per_row = count_parameters([first]) + 3 * count_parameters(later) + 100 * units
     return (ROW_MULTIPLE - rows) * per_row > _MOST_WASTE

@@ -118,7 +118,7 @@ class Watcher:
             return
         outputs = self._predict(x)
         if info.classes is None:
-            y = y.astype(float) * info.target_scale + info.target_offset
+            y = interpret(torch.from_numpy(y), info).numpy()
             yield from regressed(split, y, outputs)
         else:
             yield from classified(split, x, y, outputs, info.classes)
