@@ -1,0 +1,12 @@
+- data=moons
+- data.rows=40
+- data.batch_size=32
+- optimizer=adamw
+- optimizer.lr=0.05
+- model.hidden_sizes=6x5
+- model.norm=layer
+- optimizer.weight_decay=0.01
+- schedule=cosine
+- trainer.max_epochs=6
+- trainer=cpu
+- workers=1

@@ -1,0 +1,11 @@
+- data=moons
+- data.rows=40
+- data.batch_size=32
+- optimizer=adamw
+- optimizer.lr=0.05
+- model.hidden_sizes=6
+- model.dropout=0.1
+- model=scratch
+- trainer.max_epochs=6
+- trainer=cpu
+- workers=1

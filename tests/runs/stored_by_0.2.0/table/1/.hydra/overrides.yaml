@@ -1,0 +1,10 @@
+- data=table
+- data.path=birds.csv
+- data.target=species
+- data.folds=2
+- model.hidden_sizes=8
+- trainer.max_epochs=6
+- optimizer.lr=0.05
+- trainer=cpu
+- workers=1
+- data.fold=1

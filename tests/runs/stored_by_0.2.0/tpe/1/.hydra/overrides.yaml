@@ -1,0 +1,10 @@
+- search=tpe
+- search.trials=4
+- search.batch=2
+- data=spirals
+- data.rows=60
+- model.hidden_sizes=4
+- optimizer.lr=0.03077
+- trainer.max_epochs=3
+- trainer=cpu
+- workers=1
