@@ -14,15 +14,20 @@ from mlplab.data import Dataset, Rows, TensorDataModule
 class Blobs(TensorDataModule):
     """Random inputs of any size. With classes=0, a regression."""
 
-    def __init__(self, rows=50, features=5, classes=3, noise=None, **options):
+    def __init__(self, rows=50, features=5, classes=3, zeros=0, pixels=False, **options):
+        for inherited in ("noise", "version"):
+            options.pop(inherited, None)
         super().__init__(**options)
         self.rows, self.features, self.classes = rows, features, classes
+        self.zeros, self.pixels = zeros, pixels
 
     def load(self):
         generator = torch.Generator().manual_seed(int(os.environ.get("BLOBS_SEED", 0)))
         x = torch.randn(2, self.rows, self.features, generator=generator)
         y = torch.randint(self.classes or 1, [2, self.rows], generator=generator)
         y = y if self.classes else 10 * x.sum(2) + 100
+        x = x * (torch.rand(x.shape, generator=generator) >= self.zeros)
+        x = (x.abs() * 50).byte() if self.pixels else x
         names = [str(i) for i in range(self.classes)] or None
         return Dataset(train=Rows(x[0], y[0]), test=Rows(x[1], y[1]), classes=names)
 
@@ -53,6 +58,38 @@ class Net(nn.Module):
 class Lazy(nn.Sequential):
     def __init__(self, out_features):
         super().__init__(nn.LazyLinear(5), nn.ReLU(), nn.LazyLinear(out_features))
+
+
+class Odd(nn.Module):
+    """Has a buffer that training changes, and tied, frozen and unused parameters."""
+
+    def __init__(self, in_features, out_features):
+        super().__init__()
+        self.first, self.last = nn.Linear(in_features, 16), nn.Linear(16, out_features)
+        self.norm = nn.BatchNorm1d(16)
+        self.middle = self.again = nn.Linear(16, 16)
+        self.first.bias.requires_grad_(False)
+        self.unused = nn.Parameter(torch.ones(3))
+
+    def forward(self, x):
+        return self.last(self.again(self.middle(self.norm(self.first(x).tanh())).relu()))
+
+
+class Projected(nn.Linear):
+    """Keeps a random tensor that is neither a parameter nor a buffer."""
+
+    def __init__(self, in_features, out_features):
+        super().__init__(8, out_features)
+        self.projection = torch.randn(in_features, 8)
+
+    def forward(self, x):
+        return super().forward(x @ self.projection.to(x))
+
+
+class Branching(nn.Linear):
+    def forward(self, x):
+        outputs = super().forward(x)
+        return outputs if outputs.mean() > 0 else -outputs
 
 
 class Notes(Callback):

@@ -102,14 +102,15 @@ def sweep_outcome(sweep):
     return [outcome(folder) for folder in trial_folders(sweep)], leaderboard(sweep)
 
 
-def idx_files(rows=60, side=6):
+def idx_files(rows=60, side=6, images=None):
     """A tiny data set in MNIST's format: file name to gzipped content."""
     generator = np.random.default_rng(0)
     files = {}
     for prefix in ("train", "t10k"):
-        labels = np.arange(rows, dtype=np.uint8) % 10
-        images = generator.integers(0, 256, (rows, side, side), dtype=np.uint8)
-        for name, array in (("images-idx3", images), ("labels-idx1", labels)):
+        drawn = generator.integers(0, 256, (rows, side, side), dtype=np.uint8)
+        pixels = drawn if images is None else images
+        labels = np.arange(len(pixels), dtype=np.uint8) % 10
+        for name, array in (("images-idx3", pixels), ("labels-idx1", labels)):
             header = struct.pack(f">4B{array.ndim}I", 0, 0, 8, array.ndim, *array.shape)
             files[f"{prefix}-{name}-ubyte.gz"] = gzip.compress(header + array.tobytes(), mtime=0)
     return files

@@ -232,7 +232,7 @@ def test_the_xor_experiment_learns_the_four_points(mlplab, train):
 
 def test_identity_layers_are_no_better_than_none(mlplab, train):
     deep, linear, relu, _ = trial_folders(train("experiment=identity seed=0"))
-    accuracy = {folder: result(folder)["metrics"]["val/acc"] for folder in (deep, linear, relu)}
+    accuracy = {folder: result(folder)["metrics"]["test/acc"] for folder in (deep, linear, relu)}
     assert accuracy[deep] == pytest.approx(accuracy[linear], abs=0.015)
     assert accuracy[relu] > accuracy[linear] + 0.1
     assert "is linear" in mlplab(f"explain run {deep}").out

@@ -6,7 +6,8 @@ from torch import nn
 
 from mlplab.models import ApiMLP, ScratchMLP, layer_shapes, parse_hidden_sizes
 from mlplab.models.activations import ACTIVATIONS
-from mlplab.models.builder import ActivationName, count_parameters
+from mlplab.models.builder import ActivationName
+from mlplab.models.layers import count_parameters
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,7 @@ def test_the_two_models_agree_in_outputs_and_gradients(activation, hidden, norm)
         outputs.sin().sum().backward()
         found.append((outputs, {name: p.grad for name, p in model.named_parameters()}))
     torch.testing.assert_close(*found, rtol=1e-10, atol=1e-12)
-    assert sum(p.numel() for p in api.parameters()) == count_parameters(scratch.shapes, norm)
+    assert sum(p.numel() for p in api.parameters()) == count_parameters(scratch.layers)
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
@@ -59,11 +60,6 @@ def test_each_form_of_an_activation_is_right_at_the_extremes(name):
     torch.testing.assert_close(found, expected, rtol=1e-5, atol=1e-12)
     gradients = [torch.autograd.grad(y.sum(), x) for y in (found, expected)]
     torch.testing.assert_close(*gradients, rtol=1e-5, atol=1e-7)
-    if forms.forward:
-        stacked = forms.forward(x.detach(), out=torch.empty_like(x))
-        torch.testing.assert_close(
-            stacked, expected, rtol=1e-5, atol=2e-7 if name == "tanh" else 1e-6
-        )
 
 
 def test_the_config_offers_every_activation():

@@ -13,6 +13,7 @@ from support import SMALL, points, read_json, record, result, trial_folders
 import mlplab as package
 
 FORMAT_1 = Path(__file__).parent / "format1"
+STORED_BY_0_2 = Path(__file__).parent / "stored_by_0.2.0"
 
 
 def git(*arguments):
@@ -196,6 +197,52 @@ def test_a_run_of_format_1_opens_whole(mlplab, tmp_path):
     losses = [result(folder)["history"][-1]["val/loss"] for folder in trial_folders(sweep)[2:]]
     assert losses == pytest.approx([0.3360175, 0.3360175], rel=1e-4)
     assert [step for tag, step, _ in points(sweep / "3") if tag == "val/loss"] == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A run that 0.2.0 stored and was interrupted in. Never regenerate these."""
+
+    def copy(name):
+        run = shutil.copytree(STORED_BY_0_2 / name, tmp_path / name)
+        for path in run.glob("*/record.json") if name == "table" else []:
+            table = str(STORED_BY_0_2 / "birds.csv")
+            edit(path, lambda found, table=table: found["config"]["data"].update(path=table))
+        return run
+
+    return copy
+
+
+@pytest.mark.parametrize(
+    ("name", "trials", "epochs"),
+    [("table", 2, 6), ("adamw", 2, 6), ("tpe", 4, 3), ("autograd", 1, 6)],
+)
+def test_a_run_of_0_2_opens_and_resumes(mlplab, stored, name, trials, epochs):
+    if name != "table" and torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        pytest.skip("0.2.0 drew these points with torch, whose last bits depend on the processor")
+    run = stored(name)
+    before = [result(folder)["history"] for folder in trial_folders(run)]
+    assert 0 < min(map(len, before)) <= max(map(len, before)) < epochs
+    assert "interrupted" in mlplab(f"leaderboard {name} --all").out
+    assert "mlplab was 0.2.0" in mlplab(f"resume {name}").out
+    after = [result(folder) for folder in trial_folders(run)]
+    assert [(r["status"], len(r["history"])) for r in after] == [("finished", epochs)] * trials
+    for old, new in zip(before, after, strict=False):
+        assert new["history"][: len(old)] == old
+        assert new["history"][-1]["train/loss"] < old[0]["train/loss"]
+    rows = STORED_BY_0_2 / "birds.csv" if name == "table" else [[0.0, 0.0]]
+    assert package.load(run).predict(rows)
+    assert "What changed" in mlplab(f"reproduce {name}/0", status=1).out
+
+
+def test_adamw_goes_on_from_the_averages_that_0_2_stored(mlplab, stored):
+    """An epoch here is one batch, so the new order of its rows changes only last bits."""
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        pytest.skip("0.2.0 drew these points with torch, whose last bits depend on the processor")
+    run = stored("adamw")
+    mlplab("resume adamw")
+    losses = [result(folder)["history"][-1]["val/loss"] for folder in trial_folders(run)]
+    assert losses == pytest.approx([0.848236, 0.832549], rel=1e-5)  # as 0.2.0 went on to reach
 
 
 @pytest.mark.parametrize("name", ["leaderboard.csv", "0/result.json", "0/checkpoints/best.ckpt"])

@@ -60,12 +60,11 @@ def test_a_trials_overrides_alone_give_the_same_bits(train, engine):
         assert outcome(alone) == outcome(folder)
 
 
-def test_large_networks_on_small_batches_train_alone_beside_a_stack_of_the_rest(train):
-    recipe = f"{SMALL} data.batch_size=4 optimizer.lr=0.01 workers=1"
-    sweep = train(f"-m {recipe} model.hidden_sizes=8,300x300 seed=0,1")
-    for name, sizes in {"1": "8", "3": "300x300"}.items():
-        alone = train(f"{recipe} model.hidden_sizes={sizes} seed=1 watch=false", sizes)
-        assert outcome(alone) == outcome(sweep / name)
+def test_a_default_single_run_is_the_same_trial_as_in_a_sweep(mlplab, train, fashion_mnist):
+    recipe = "trainer.max_epochs=1 watch=false"
+    sweep = train(f"-m {recipe} model.hidden_sizes=32,64 optimizer.lr=0.1,0.3 workers=1")
+    assert outcome(train(f"{recipe} model.hidden_sizes=64", "alone")) == outcome(sweep / "2")
+    assert "Identical" in mlplab("reproduce run/1").out
 
 
 def test_a_stack_is_freed_before_the_next_is_built_even_if_it_raised(train, monkeypatch):

@@ -10,8 +10,7 @@ from torch.optim import lr_scheduler
 from mlplab import AutogradModule, InputError
 from mlplab.config.schema import ScheduleConfig
 from mlplab.data import Spirals
-from mlplab.training.meter import Meter
-from mlplab.training.schedule import rate_factor
+from mlplab.training.schedule import rate_factors
 
 ENGINES = ["stacked", "autograd"]
 
@@ -142,25 +141,23 @@ def test_a_checkpoint_of_a_users_model_imports_nothing_by_itself(train):
     )
 
 
-def test_the_meter_matches_the_definitions():
+def test_the_metrics_match_the_definitions():
     outputs, y = (
         torch.randint(3, [64, 3], generator=torch.manual_seed(0)).float(),
         torch.arange(64) % 5 // 2,
     )
-    meter = Meter([Blobs().info])
-    real = (torch.arange(64) < 50).float()
-    meter.add(outputs.view(2, 1, 32, 3).mT.contiguous(), y.view(2, 1, 32), real.view(2, 1, 32))
-    outputs, y = outputs[:50], y[:50]
+    objective = Blobs().info.objective
+    totals = sum(
+        objective.tally(outputs[None, rows], y[None, rows]) for rows in torch.arange(64).split(50)
+    )
     right = (outputs.argmax(1) == y).double()  # with many ties, which go to the first class
-    assert meter.collect("val") == [
-        pytest.approx(
-            {
-                "val/loss": torch.nn.functional.cross_entropy(outputs, y).item(),
-                "val/acc": right.mean().item(),
-                "val/balanced_acc": sum(right[y == k].mean().item() for k in range(3)) / 3,
-            }
-        )
-    ]
+    assert objective.metrics(totals[0].tolist()) == pytest.approx(
+        {
+            "loss": torch.nn.functional.cross_entropy(outputs, y).item(),
+            "acc": right.mean().item(),
+            "balanced_acc": sum(right[y == k].mean().item() for k in range(3)) / 3,
+        }
+    )
 
 
 @pytest.mark.parametrize(
@@ -186,8 +183,7 @@ def test_the_meter_matches_the_definitions():
 def test_schedules_match_torchs(name, warmup, theirs):
     optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1)
     scheduler = theirs(optimizer)
-    for step in range(50):
-        ours = rate_factor(ScheduleConfig(name=name, warmup=warmup), 50, step)
+    for ours in rate_factors(ScheduleConfig(name=name, warmup=warmup), 50, range(50)):
         assert ours == pytest.approx(optimizer.param_groups[0]["lr"], rel=1e-9)
         optimizer.step()
         scheduler.step()
@@ -235,14 +231,3 @@ import matplotlib.pyplot
 assert matplotlib is loaded
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("engine", ENGINES)
-def test_a_gpu_sweep_learns_and_its_checkpoints_open_on_a_cpu(mlplab, engine):
-    mlplab(
-        f"train -m data=moons trainer=gpu engine={engine} optimizer.lr=0.1,0.3 hydra.sweep.dir=run"
-    )
-    assert record("run/0")["device"] == "cuda"
-    assert result("run/0")["metrics"]["test/acc"] > 0.95
-    assert all(tensor.is_cpu for tensor in weights("run/0").values())

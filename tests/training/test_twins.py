@@ -1,227 +1,112 @@
-"""The stack against its plain twin, and against itself alone."""
+"""Each stepper against its plain twin, the autograd engine."""
 
-import os
-import subprocess
-import sys
 from typing import get_args
 
 import pytest
 import torch
 from hypothesis import given, settings
-from hypothesis import strategies as st
 from own_code import Blobs
-from pytorch_lightning import Callback
+from stacks import check_twins, fit, fit_twin, make_config, make_stepper, mixed_stacks
 
-from mlplab.config.schema import API_MLP, SCRATCH_MLP
-from mlplab.config.validate import validate
+from mlplab.data import Dataset, Rows, TensorDataModule
+from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import ActivationName
-from mlplab.training import stacked
-from mlplab.training.autograd import AutogradModule
-from mlplab.training.stack.layout import FEW_INPUTS, trains_alone
-from mlplab.training.stacked import StackedModule, left_to_lightning
-from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
+from mlplab.training.engine import Snapshot
 
-CPU = torch.device("cpu")
-rates = st.sampled_from([0.003, 0.03, 0.1])
-plain_sgd = st.fixed_dictionaries({"name": st.just("sgd"), "lr": rates})
-decays = st.sampled_from([0.0, 0.05])
-stateful = st.one_of(
-    st.fixed_dictionaries(
-        {"name": st.just("sgd"), "lr": rates, "momentum": st.just(0.9), "weight_decay": decays}
-    ),
-    st.fixed_dictionaries({"name": st.just("sgd"), "lr": rates, "weight_decay": st.just(0.05)}),
-    # The default eps would magnify rounding noise wherever the true gradient is zero.
-    st.fixed_dictionaries(
-        {"name": st.just("adamw"), "lr": rates, "weight_decay": decays, "eps": st.just(1e-4)}
-    ),
-)
+STEPPERS = ["compiled", "batched"]
 
 
-@st.composite
-def mixed_stacks(draw, widths, features, precisions):
-    """Datamodules and configs, of trials that the planner would put in one stack."""
-    classes = draw(st.sampled_from([0, 2, 3, 10]))
-    batch_size = draw(st.sampled_from([3, 8, 20, 32, 50, 128]))
-    rows = 2 * batch_size + draw(st.integers(1, batch_size - 1))  # so the last batch is short
-    inputs = draw(features)
-    seeds = draw(st.sampled_from([[0], [1], [0, 1, 2] if inputs <= FEW_INPUTS else [2]]))
-    sources = {
-        seed: Blobs(
-            rows + 5,
-            inputs,
-            classes,
-            batch_size=batch_size,
-            val_fraction=5 / (rows + 5),
-            seed=seed,
-            split_seed=seed,
-        )
-        for seed in seeds
-    }
-    precision = draw(st.sampled_from(precisions))
-    folded = draw(st.booleans())
-    configs = []
-    for _ in range(draw(st.integers(1, 4))):
-        shape = {
-            "_target_": draw(st.sampled_from([API_MLP, SCRATCH_MLP])),
-            "hidden_sizes": draw(st.lists(widths, max_size=3)),
-            "norm": draw(st.sampled_from(["none", "none", "layer"])),
-        }
-        dropouts = draw(st.sampled_from([[0.0], [0.0], [0.1, 0.4]]))
-        for _ in range(draw(st.integers(1, 3))):
-            model = shape | {
-                "activation": draw(st.sampled_from(get_args(ActivationName))),
-                "dropout": draw(st.sampled_from(dropouts)),
-                "bias_init": "uniform",
-            }
-            clip = None if folded else draw(st.sampled_from([None, 0.3]))
-            values = {
-                "data": {"_target_": "own_code.Blobs", "batch_size": batch_size},
-                "model": model,
-                "optimizer": draw(plain_sgd if folded else stateful),
-                "schedule": {
-                    "name": draw(st.sampled_from(["constant", "cosine", "one_cycle"])),
-                    "warmup": draw(st.sampled_from([0.0, 0.4])),
-                },
-                "loss": {"label_smoothing": draw(st.sampled_from([0.0, 0.1])) if classes else 0.0},
-                "trainer": {"max_epochs": 2, "precision": precision, "gradient_clip_val": clip},
-                "seed": draw(st.sampled_from(seeds)),
-                "monitor": "val/balanced_acc" if classes else "val/rmse",
-            }
-            configs.append(validate(values))
-    return [sources[config.seed] for config in configs], configs
+@settings(max_examples=100)
+@given(mixed_stacks(["64-true"]))
+def test_each_kernel_follows_its_autograd_twin(case):
+    check_twins("compiled", *case)
 
 
-class Watch(Callback):
-    def __init__(self):
-        self.steps, self.epochs = [], []
-
-    def on_train_batch_end(self, trainer, engine, *_):
-        self.steps.append([engine.snapshot(t).weights for t in range(len(engine.configs))])
-
-    def on_train_epoch_end(self, trainer, engine):
-        self.epochs.append(engine.metrics)
+@settings(max_examples=25)
+@given(mixed_stacks(["64-true"], widths=(1, 3, 9)))
+def test_the_batched_stepper_follows_autograd(case):
+    check_twins("batched", *case)
 
 
-def fit(configs, data, device=CPU, twin=False):
-    """For each trial, its weights after each of Lightning's steps and its metrics each epoch."""
-    config, watch = configs[0].trainer, Watch()
-    if not twin:
-        config = left_to_lightning(config)
-    with quiet_lightning(), torch_settings(threads=1):
-        trainer = make_trainer(config, device, ".", [watch])
-        if twin:
-            trainer.fit(AutogradModule(configs[0].model_dump(), data[0].info.model_dump()), data[0])
-        else:
-            engine = StackedModule(configs, data, device)
-            trainer.fit(engine, *(engine.loader(split, trainer) for split in ("train", "val")))
-    return list(zip(zip(*watch.steps, strict=True), zip(*watch.epochs, strict=True), strict=True))
-
-
-def check_twins(data, configs, device=CPU):
-    # The last trial once more by itself, which in float64 has another layout and no padding.
-    found = fit(configs, data, device) + fit(configs[-1:], data[-1:], device)
-    for config, source, (steps, epochs) in zip(
-        configs + configs[-1:], data + data[-1:], found, strict=True
-    ):
-        [(twin_steps, twin_epochs)] = fit([config], [source], device, twin=True)
-        assert len(steps) == 6
-        torch.testing.assert_close(steps, twin_steps, rtol=1e-7, atol=1e-9)
-        for metrics, twin_metrics in zip(epochs, twin_epochs, strict=True):
-            assert metrics == pytest.approx(twin_metrics, rel=1e-7)
-
-
-@settings(max_examples=60)
-@given(mixed_stacks(st.integers(1, 9), st.sampled_from([1, 2, 5, 33, 40]), ["64-true"]))
-def test_each_trial_follows_its_autograd_twin_step_for_step(case):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stacked, "BLOCK_ROWS", 1)  # one batch a step, to see the weights after each
-        check_twins(*case)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@settings(max_examples=20)
-@given(mixed_stacks(st.integers(1, 9), st.sampled_from([1, 2, 5, 33, 40]), ["64-true"]))
-def test_twins_on_cuda(case):
-    data, configs = case
-    # CUDA's dropout kernel draws its masks another way.
-    configs = [
-        c.model_copy(update={"model": c.model.model_copy(update={"dropout": 0.0})}) for c in configs
-    ]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stacked, "BLOCK_ROWS", 1)
-        check_twins(data, configs, torch.device("cuda", 0))
-
-
-def bits(weights):
-    return {name: tensor.nan_to_num().numpy().tobytes() for name, tensor in weights.items()}
-
-
-@settings(max_examples=int(os.environ.get("STACK_EXAMPLES", 120)))
-@given(
-    mixed_stacks(
-        st.one_of(st.integers(1, 4), st.sampled_from([5, 7, 16, 33, 64, 130, 300])),
-        st.sampled_from([1, 2, 3, 17, 32, 33, 100, 784]),
-        [None, None, "bf16-mixed"],
-    )
-)
-def test_in_float32_and_bf16_a_trial_has_the_same_bits_as_in_a_stack_of_one(case):
-    data, configs = case
-    together = fit(configs, data)
-    for config, source, (steps, epochs) in zip(configs, data, together, strict=True):
-        if trains_alone(config, source.info, "cpu"):
-            continue
-        [(alone_steps, alone_epochs)] = fit([config], [source])
-        assert bits(steps[-1]) == bits(alone_steps[-1]), (config, source.features)
-        assert epochs == alone_epochs
-
-
-@pytest.mark.skipif(
-    torch.backends.cpu.get_cpu_capability() != "AVX512", reason="there are no older kernels to try"
-)
-def test_the_same_holds_with_avx2_kernels():
-    avx2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "STACK_EXAMPLES": "30"}
-    avx2["MKL_ENABLE_INSTRUCTIONS"] = "AVX2"
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "stack_of_one"]
-    done = subprocess.run(command, env=os.environ | avx2, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
-
-
-@pytest.mark.parametrize("optimizer", [{"name": "sgd"}, {"name": "sgd", "momentum": 0.9}])
+@pytest.mark.parametrize("optimizer", [{"name": "sgd"}, {"name": "adamw", "eps": 1e-3}])
 @pytest.mark.parametrize("activation", get_args(ActivationName))
-@pytest.mark.parametrize("batch_size", [7, 64])
-def test_the_float32_kernels_for_large_layers_match_autograd(batch_size, activation, optimizer):
-    data = Blobs(3 * batch_size + 8, 40, batch_size=batch_size)
-    config = validate(
-        {
-            "data": {"_target_": "own_code.Blobs", "batch_size": batch_size},
-            "model": {"_target_": API_MLP, "hidden_sizes": "900x300x128", "activation": activation},
-            "optimizer": optimizer | {"lr": 0.01},
-            "trainer": {"max_epochs": 1},
-        }
-    )
-    assert trains_alone(config, data.info, "cpu") == (batch_size == 7)
-    [(steps, _)] = fit([config], [data])
-    [(twin_steps, _)] = fit([config], [data], twin=True)
-    torch.testing.assert_close(steps[-1], twin_steps[-1], rtol=1e-4, atol=2e-6)
+@pytest.mark.parametrize(("batch_size", "zeros"), [(7, 0), (64, 0.8)])
+def test_the_float32_kernels_match_autograd(batch_size, zeros, activation, optimizer):
+    data = Blobs(3 * batch_size + 8, 40, zeros=zeros, batch_size=batch_size, standardize=True)
+    model = {"hidden_sizes": "300x100x16", "activation": activation, "norm": "layer"}
+    config = make_config(batch_size, optimizer | {"lr": 0.001}, {"max_epochs": 1}, **model)
+    [(weights, [metrics])] = fit("compiled", [config], [data])
+    twin_weights, [twin_metrics] = fit_twin(config, data)
+    torch.testing.assert_close(weights, twin_weights, rtol=1e-4, atol=2e-6)
+    assert metrics == pytest.approx(twin_metrics, rel=1e-5)
 
 
-@pytest.mark.parametrize("inputs", [5, 40])
-def test_bf16_mixed_rounds_products_on_both_engines_and_keeps_float32_weights(inputs):
-    def change(precision, twin):
-        config = validate(
-            {
-                "data": {"_target_": "own_code.Blobs", "batch_size": 64},
-                "model": {"_target_": API_MLP, "hidden_sizes": "300x128", "activation": "gelu"},
-                "optimizer": {"name": "sgd", "lr": 0.01},
-                "trainer": {"max_epochs": 2, "precision": precision},
-            }
-        )
-        data = Blobs(64, inputs, batch_size=64)
-        [((first, second), _)] = fit([config], [data], twin=twin)
+class OneRow(TensorDataModule):
+    def __init__(self, x, y):
+        super().__init__()
+        self.rows = Rows(torch.tensor([[x]]), torch.tensor([y]))
+
+    def load(self):
+        return Dataset(self.rows, self.rows, ["a", "b"], self.rows)
+
+
+def through_one_unit(name, x):
+    """The kernels' loss, and gradient of the hidden bias, where the outputs are f(x) and 0."""
+    config = make_config(1, {"name": "sgd", "lr": 1.0}, hidden_sizes=1, activation=name)
+    weights = {"linear0.weight": torch.ones(1, 1), "linear0.bias": torch.zeros(1)}
+    weights |= {"linear1.weight": torch.tensor([[1.0], [0.0]]), "linear1.bias": torch.zeros(2)}
+    start = [Snapshot(weights, {})]
+    with make_stepper("compiled", [config], [OneRow(x, int(x >= 0))], snapshots=start) as stepper:
+        loss = stepper.train(0)[0, 0].item()
+        return loss, -stepper.snapshot(0).weights["linear0.bias"].item()
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_the_float32_kernels_are_right_at_the_extremes(name):
+    for size in [0.0, 1e-30, 1e-4, 0.3, 3.0, 20.0, 100.0, 1e4, 1e30]:
+        for x in (size, -size):
+            exact = torch.tensor([[x]], dtype=torch.float64, requires_grad=True)
+            outputs = torch.cat([ACTIVATIONS[name].module()(exact), torch.zeros(1, 1)], 1)
+            loss = torch.nn.functional.cross_entropy(outputs, torch.tensor([int(x >= 0)]))
+            expected = loss.item(), torch.autograd.grad(loss, exact)[0].item()
+            assert through_one_unit(name, x) == pytest.approx(expected, rel=2e-6, abs=2e-7), x
+    assert through_one_unit(name, torch.nan)[0] == pytest.approx(torch.nan, nan_ok=True)
+
+
+def test_a_small_rate_still_moves_the_weights_of_a_large_batch():
+    """Added to a weight one row at a time, each row's part would be rounded away."""
+    data = Blobs(256, 8, batch_size=256, val_fraction=0)
+    config = make_config(256, {"name": "sgd", "lr": 2e-6}, {"max_epochs": 1}, hidden_sizes=16)
+    with make_stepper("compiled", [config], [data]) as stepper:
+        before = stepper.snapshot(0).weights["linear1.weight"]
+        stepper.train(0)
+        after = stepper.snapshot(0).weights["linear1.weight"]
+    assert (before != after).float().mean() > 0.8
+
+
+@pytest.mark.parametrize("kind", [*STEPPERS, "autograd"])
+def test_bf16_mixed_rounds_products_and_keeps_float32_weights(kind):
+    def change(precision, kind):
+        trainer, data = {"precision": precision}, Blobs(64, 40, batch_size=64)
+        config = make_config(64, None, trainer, hidden_sizes="300x128", activation="gelu")
+        found = fit_twin(config, data) if kind == "autograd" else fit(kind, [config], [data])[0]
+        (first, second), _ = found
         return torch.cat([(second[name] - first[name]).flatten() for name in first])
 
-    exact = change(None, twin=True)
-    for twin in (False, True):
-        rounded = change("bf16-mixed", twin)
-        assert rounded.dtype == torch.float32
-        assert 5e-4 < (rounded - exact).norm() / exact.norm() < 3e-2
+    exact, rounded = change(None, "autograd"), change("bf16-mixed", kind)
+    assert rounded.dtype == torch.float32
+    assert 5e-4 < (rounded - exact).norm() / exact.norm() < 3e-2
+
+
+@pytest.mark.parametrize("first", STEPPERS)
+@pytest.mark.parametrize("second", STEPPERS)
+@pytest.mark.parametrize("optimizer", [{"name": "sgd", "momentum": 0.9}, {"name": "adamw"}])
+def test_either_stepper_goes_on_from_eithers_snapshot(first, second, optimizer):
+    data, trainer = Blobs(batch_size=16), {"precision": "64-true"}
+    config = make_config(16, optimizer | {"lr": 0.01}, trainer, hidden_sizes="20x3", dropout=0.2)
+    with make_stepper(first, [config], [data]) as stepper:
+        stepper.train(0)
+        halfway = [stepper.snapshot(0)]
+    with make_stepper(second, [config], [data], snapshots=halfway) as stepper:
+        stepper.train(1)
+        torch.testing.assert_close(stepper.snapshot(0).weights, fit_twin(config, data)[0][1])

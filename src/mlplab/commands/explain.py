@@ -11,10 +11,9 @@ from mlplab.errors import InputError
 from mlplab.models.builder import (
     ActivationName,
     Init,
-    count_parameters,
-    layer_shapes,
     parse_hidden_sizes,
 )
+from mlplab.models.layers import count_parameters, mlp_layers
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -109,7 +108,7 @@ def network(args: argparse.Namespace) -> int:
     from mlplab.analysis.explain.tables import print_layers
 
     found = hand_set(neurons, args.activation, args.scale)
-    print_layers(found.model.shapes)
+    print_layers(found.model.layers)
     return _draw(found, _feed(found, args.input), args)
 
 
@@ -122,11 +121,11 @@ def layers(args: argparse.Namespace) -> int:
         sizes = parse_hidden_sizes([] if args.sizes == "[]" else spelt)
     except ValueError as error:
         raise InputError(f"{args.sizes}: {error}") from None
-    shapes = layer_shapes(args.inputs, sizes, args.outputs)
-    print_layers(shapes)
+    layers = mlp_layers(args.inputs, args.outputs, sizes)
+    print_layers(layers)
     if not (args.init or args.input or args.draw or args.responses):
         return 0
-    if count_parameters(shapes) > _MOST_PARAMETERS:
+    if count_parameters(layers) > _MOST_PARAMETERS:
         raise InputError(f"Only up to {_MOST_PARAMETERS:,} parameters can be run or drawn")
     from mlplab.analysis.explain.network import plain
     from mlplab.models.scratch import ScratchMLP
@@ -157,10 +156,10 @@ def run(args: argparse.Namespace) -> int:
     except InputError as error:
         if args.responses:
             raise
-        print_layers(found.model.shapes, found.model.norm)
+        print_layers(found.model.layers)
         print(f"\nWithout its data, its neurons cannot be compared. {error}")
         return _draw(found, _feed(found, args.input) if args.input else None, args)
-    print_layers(found.model.shapes, found.model.norm, trained.count_neurons(found, x))
+    print_layers(found.model.layers, trained.count_neurons(found, x))
     print(f"\nThe last two columns compare neurons' outputs on {len(x):,} training rows.")
     if len(found.model.shapes) > 1 and trained.is_linear(found, x):
         print("On these rows the network is linear: it could do the same with no hidden layer.")

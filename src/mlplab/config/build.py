@@ -70,3 +70,17 @@ def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(stream_seed(config.seed, "init"))
         return instantiate(node, **arguments)
+
+
+def materialize(network: "nn.Module", config: TrialConfig, info: DataInfo) -> "nn.Module":
+    """Give any lazy layer its size and its initial weights, which it takes from its first input."""
+    import torch
+
+    from mlplab.seeds import stream_seed
+
+    if any(map(torch.nn.parameter.is_lazy, network.parameters())):
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(stream_seed(config.seed, "lazy init"))
+            network.eval()(torch.zeros(1, *info.input_shape))
+            network.train()
+    return network

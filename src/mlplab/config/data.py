@@ -45,6 +45,7 @@ class SplitData(DataConfig):
 class GeneratedData(SplitData):
     rows: Annotated[int, Field(ge=2, le=10_000_000)] = 1000
     noise: NonNegativeFloat = 0.05
+    version: Literal[1, 2] = 1
 
 
 class ImageData(SplitData):

@@ -10,7 +10,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
-    PositiveFloat,
     PositiveInt,
     SerializeAsAny,
     ValidationInfo,
@@ -19,8 +18,11 @@ from pydantic import (
 )
 
 from mlplab.config.data import DataConfig, GeneratedData, ImageData, OwnData, TableData
+from mlplab.config.optimizers import OPTIMIZERS, OptimizerConfig
 from mlplab.config.section import ByRows, Fraction, Section, Target, as_one_of
+from mlplab.data.info import DataInfo
 from mlplab.models.builder import ActivationName, BiasInit, Init, Norm, parse_hidden_sizes
+from mlplab.models.layers import Layer, mlp_layers
 
 
 class MLPConfig(Target):
@@ -30,6 +32,9 @@ class MLPConfig(Target):
     bias_init: BiasInit = "auto"
     dropout: Fraction = 0.0
     norm: Norm = "none"
+
+    def layers(self, info: DataInfo) -> tuple[Layer, ...]:
+        return mlp_layers(info.in_features, info.out_features, **self.arguments())
 
 
 class OwnModel(Target, extra="allow"):
@@ -57,25 +62,6 @@ SHIPPED: dict[str, dict[str, type[Target]]] = {
         "mlplab.data.Table": TableData,
     },
 }
-
-
-class OptimizerConfig(Section):
-    name: Literal["sgd", "adamw"]
-    lr: PositiveFloat
-    weight_decay: NonNegativeFloat = 0.0
-
-
-class SGDConfig(OptimizerConfig):
-    momentum: Fraction = 0.0
-
-
-class AdamWConfig(OptimizerConfig):
-    beta1: Fraction = 0.9
-    beta2: Fraction = 0.999
-    eps: PositiveFloat = 1e-8
-
-
-OPTIMIZERS: dict[str, type[OptimizerConfig]] = {"sgd": SGDConfig, "adamw": AdamWConfig}
 
 
 class ScheduleConfig(Section):

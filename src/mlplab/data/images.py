@@ -50,6 +50,10 @@ class ImageDataModule(TensorDataModule):
 
         return getattr(datasets, self.title)
 
+    @property
+    def augments(self) -> bool:
+        return bool(self.shift or self.flip) or type(self).augment is not ImageDataModule.augment
+
     def augment(self, x: Tensor, draws: Tensor) -> Tensor:
         if self.shift:
             height, width = x.shape[2:]

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from mlplab.objective import Classification, Objective, Regression
+
 Split = Literal["train", "val", "test"]
 
 
@@ -30,4 +32,10 @@ class DataInfo(BaseModel, frozen=True):
 
     @property
     def out_features(self) -> int:
-        return 1 if self.classes is None else len(self.classes)
+        return self.objective.outputs
+
+    @property
+    def objective(self) -> Objective:
+        if self.classes is None:
+            return Regression(self.target_offset, self.target_scale)
+        return Classification(self.classes)

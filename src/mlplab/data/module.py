@@ -1,10 +1,12 @@
 """The base of every datamodule: subclasses say how to load, and this does the rest."""
 
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 
+import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule, Trainer
 from torch import Tensor
@@ -12,7 +14,8 @@ from torch import Tensor
 from mlplab.data.info import DataInfo, Split
 from mlplab.data.preprocess import Preprocess
 from mlplab.data.splits import Dataset, Rows, Splits, make_splits
-from mlplab.seeds import stream
+from mlplab.errors import InputError
+from mlplab.seeds import Stream
 
 
 class TensorDataModule(LightningDataModule, ABC):
@@ -39,6 +42,27 @@ class TensorDataModule(LightningDataModule, ABC):
     def augment(self, x: Tensor, draws: Tensor) -> Tensor:
         """Vary training rows, given three uniform numbers for each: `draws` is [rows, 3]."""
         return x
+
+    @property
+    def augments(self) -> bool:
+        return type(self).augment is not TensorDataModule.augment
+
+    def order(self, epoch: int) -> np.ndarray:
+        """Of the training rows."""
+        return Stream(self.seed, "shuffle", epoch).permutation(self.info.rows["train"])
+
+    def training_rows(self, rows: Rows, epoch: int, size: int) -> Iterator[Rows]:
+        """The training split, on whichever device, shuffled and augmented but not yet scaled."""
+        indices = torch.from_numpy(self.order(epoch)).to(rows.y.device).split(size)
+        if not self.augments:
+            yield from map(rows.take, indices)
+            return
+        draws = torch.from_numpy(Stream(self.seed, "augment", epoch).uniform(len(rows.y), 3))
+        for index, draw in zip(indices, draws.to(rows.y.device).split(size), strict=True):
+            x, y = rows.take(index)
+            if (varied := self.augment(x, draw)).shape != x.shape:
+                raise InputError(f"augment turned {list(x.shape)} into {list(varied.shape)}")
+            yield Rows(varied, y)
 
     @cached_property
     def splits(self) -> Splits:
@@ -68,28 +92,30 @@ class Batches:
     """One split, `size` rows at a time. Which rows come in what order does not depend on `size`."""
 
     def __init__(
-        self, data: TensorDataModule, split: Split, size: int, trainer: Trainer | None
+        self,
+        data: TensorDataModule,
+        split: Split,
+        size: int,
+        trainer: Trainer | None = None,
+        rows: Rows | None = None,
     ) -> None:
+        """`rows` is the split, if it is already on a device. Or else it goes to the trainer's."""
         self.data, self.split, self.size, self.trainer = data, split, size, trainer
         device = trainer.strategy.root_device if trainer else torch.device("cpu")
-        self.rows = Rows(*(tensor.to(device) for tensor in data.splits.rows[split]))
-        self.preprocess = Preprocess(data.info).to(device)
+        self.rows = data.splits.rows[split].to(device) if rows is None else rows
+        self.preprocess = Preprocess(data.info).to(self.rows.y.device)
         self._passes = itertools.count()
 
     def __len__(self) -> int:
-        return -(-len(self.rows.y) // self.size)
+        return math.ceil(len(self.rows.y) / self.size)
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        if self.split != "train":
-            for x, y in zip(*(tensor.split(self.size) for tensor in self.rows), strict=True):
-                if len(y):
-                    yield self.preprocess(x), y
-            return
         # Read at the first batch: on resuming, Lightning calls iter() before it sets the epoch.
-        epoch = self.trainer.current_epoch if self.trainer else next(self._passes)
-        count, device, seed = len(self.rows.y), self.rows.y.device, self.data.seed
-        order = torch.randperm(count, generator=stream(seed, "shuffle", epoch)).to(device)
-        draws = torch.rand(count, 3, generator=stream(seed, "augment", epoch)).to(device)
-        for index, draw in zip(order.split(self.size), draws.split(self.size), strict=True):
-            x, y = self.rows.take(index)
-            yield self.preprocess(self.data.augment(x, draw)), y
+        yield from self.at(self.trainer.current_epoch if self.trainer else next(self._passes))
+
+    def at(self, epoch: int) -> Iterator[tuple[Tensor, Tensor]]:
+        if self.split == "train":
+            batches = self.data.training_rows(self.rows, epoch, self.size)
+        else:
+            batches = map(Rows, *(tensor.split(self.size) for tensor in self.rows))
+        return ((self.preprocess(x), y) for x, y in batches if len(y))

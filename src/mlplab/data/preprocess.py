@@ -1,4 +1,4 @@
-"""What comes before and after the network: the same in training and in prediction."""
+"""What comes before the network: the same in training and in prediction."""
 
 import torch
 from torch import Tensor, nn
@@ -20,11 +20,3 @@ class Preprocess(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.scale.dtype, copy=True)
         return (x.sub_(self.offset) if self.centres else x).div_(self.scale)
-
-
-def interpret(outputs: Tensor, info: DataInfo) -> Tensor:
-    """Class probabilities, or values in the target's own units."""
-    if info.classes is None:
-        # float32 has too few digits for a target whose mean is far larger than its spread.
-        return outputs.flatten().double() * info.target_scale + info.target_offset
-    return outputs.softmax(1)

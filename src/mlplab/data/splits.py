@@ -1,20 +1,26 @@
 """From a loaded data set to its splits, with statistics from the training rows alone."""
 
 import hashlib
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from mlplab import portable
 from mlplab.data.info import DataInfo, Split
 from mlplab.errors import InputError
-from mlplab.seeds import stream
+from mlplab.seeds import split_order
 
 
 class Rows(NamedTuple):
     x: Tensor  # [rows, ...]: float32, or uint8 pixels
     y: Tensor  # [rows]: int64 class numbers, or real numbers for regression
+
+    def to(self, device: torch.device) -> "Rows":
+        return Rows(self.x.to(device), self.y.to(device))
 
     def take(self, index: Tensor) -> "Rows":
         return Rows(self.x.index_select(0, index), self.y.index_select(0, index))
@@ -39,6 +45,7 @@ class Splits(NamedTuple):
 def make_splits(
     name: str, dataset: Dataset, *, val_fraction: float, split_seed: int, standardize: bool
 ) -> Splits:
+    _check(name, dataset)
     train, val = dataset.train, dataset.val
     if val is None:
         train, val = _hold_out(train, val_fraction, split_seed)
@@ -74,6 +81,25 @@ def make_splits(
     return Splits(rows, info)
 
 
+def _check(name: str, dataset: Dataset) -> None:
+    """The kernels trust these facts, and would otherwise read and write the wrong memory."""
+    shape, classes = list(dataset.train.x.shape[1:]), dataset.classes
+    for split in ("train", "val", "test"):
+        if (rows := getattr(dataset, split)) is None:
+            continue
+        x, y = rows
+        if y.ndim != 1 or (len(y) and list(x.shape) != [len(y), *shape]):
+            raise InputError(
+                f"{name}: its {split} rows have x of shape {list(x.shape)} and y of shape "
+                f"{list(y.shape)}. They should be {[len(x), *shape]} and {[len(x)]}."
+            )
+        if classes is not None and len(y) and not 0 <= y.min() <= y.max() < len(classes):
+            raise InputError(
+                f"{name}: its {split} rows have labels from {y.min()} to {y.max()}. "
+                f"With {len(classes)} classes, they should be from 0 to {len(classes) - 1}."
+            )
+
+
 def _hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
     total = len(rows.y)
     held = round(total * fraction)
@@ -82,12 +108,20 @@ def _hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
             f"data.val_fraction={fraction}: of {total} rows, that leaves {held} for validation "
             f"and {total - held} for training; each needs at least one"
         )
-    order = torch.randperm(total, generator=stream(seed, "split"))
+    order = torch.from_numpy(split_order(seed, "split", total))
     return rows.take(order[held:]), rows.take(order[:held])
 
 
 def _moments(x: Tensor) -> tuple[list[float], list[float]]:
-    """Mean and standard deviation along axis 1, by NumPy, whose sums ignore the thread count."""
-    columns = (x[:, i].contiguous().numpy() for i in range(x.shape[1]))
-    moments = [(column.mean(dtype="float64"), column.std(dtype="float64")) for column in columns]
-    return [float(mean) for mean, _ in moments], [float(std) or 1.0 for _, std in moments]
+    """Mean and standard deviation along axis 1."""
+    means, deviations = [], []
+    for column in x.unbind(1):
+        if column.dtype == torch.uint8:  # far quicker, for millions of pixels
+            values, counts = np.arange(256.0), column.flatten().bincount(minlength=256).numpy()
+        else:
+            values, counts = column.double().numpy(), np.ones(1)
+        mean = portable.total(values * counts) / column.numel()
+        variance = portable.total(np.square(values - mean) * counts) / column.numel()
+        means.append(mean)
+        deviations.append(math.sqrt(variance) or 1.0)
+    return means, deviations

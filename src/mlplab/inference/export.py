@@ -67,7 +67,7 @@ def _convert(model: Predictor) -> bytes:
                 copy.deepcopy(model).float(),  # onnxruntime lacks several float64 kernels
                 (_probe(model, rows=2),),
                 input_names=["input"],
-                output_names=["probabilities" if model.classes else "prediction"],
+                output_names=[model.info.objective.output_name],
                 dynamic_shapes=({0: torch.export.Dim("rows")},),
                 opset_version=OPSET,
                 dynamo=True,

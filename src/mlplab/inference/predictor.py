@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from mlplab.config.build import build_network
 from mlplab.config.validate import load_stored
-from mlplab.data.preprocess import Preprocess, interpret
+from mlplab.data.preprocess import Preprocess
 from mlplab.errors import InputError
+from mlplab.inference import onednn
 from mlplab.inference.inputs import as_batch, is_table
 from mlplab.inference.winner import trials_to_use
-from mlplab.models import onednn
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.trial import Trial
 
@@ -45,7 +45,7 @@ class Member(nn.Module):
             return torch.cat([self._batch(batch) for batch in x.split(_BATCH_ROWS)])
 
     def _batch(self, x: Tensor) -> Tensor:
-        return interpret(self.network(self.prepare(x)), self.info)
+        return self.info.objective.decode(self.network(self.prepare(x)))
 
     def prepare(self, x: Tensor) -> Tensor:
         """Stored inputs to the network's. As in training, float64 begins after the scaling."""
@@ -77,9 +77,7 @@ class Predictor(nn.Module):
         if not (finite := outputs.isfinite()).all():
             row = int((~finite).nonzero()[0, 0])
             raise InputError(f"Row {row} has no prediction: it holds NaN or too large a number")
-        if self.classes is None:
-            return outputs.tolist()
-        return [self.classes[index] for index in outputs.argmax(1).tolist()]
+        return self.info.objective.answers(outputs)
 
     def _for_each_member(self, x: Any) -> Iterable[Tensor]:
         x = as_batch(x, self.info.input_shape, self.info.pixels)

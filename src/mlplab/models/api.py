@@ -3,8 +3,10 @@
 from torch import nn
 
 from mlplab.models.activations import ACTIVATIONS
-from mlplab.models.builder import BiasInit, HiddenSizes, Init, Norm, layer_shapes
-from mlplab.models.weights import choose, initial_weights
+from mlplab.models.builder import BiasInit, HiddenSizes, Init, Norm
+from mlplab.models.dropout import KeyedDropout
+from mlplab.models.layers import Activation, Dropout, Layer, LayerNorm, Linear, mlp_layers
+from mlplab.models.weights import initial_weights
 
 
 class ApiMLP(nn.Sequential):
@@ -23,23 +25,27 @@ class ApiMLP(nn.Sequential):
         seed: int | None = None,
     ) -> None:
         super().__init__()
-        make_activation = choose("activation", activation, ACTIVATIONS).module
-        shapes = layer_shapes(in_features, hidden_sizes, out_features)
-        self.add_module("flatten", nn.Flatten())
-        for i, (outputs, inputs) in enumerate(shapes):
-            self.add_module(f"linear{i}", nn.Linear(inputs, outputs, device="meta"))
-            if i == len(shapes) - 1:
-                break
-            if norm == "layer":
-                self.add_module(f"norm{i}", nn.LayerNorm(outputs))
-            self.add_module(f"activation{i}", make_activation())
-            if dropout:
-                self.add_module(f"dropout{i}", nn.Dropout(dropout))
-        weights = initial_weights(
-            shapes, activation=activation, init=init, bias_init=bias_init, norm=norm, seed=seed
+        layers = mlp_layers(
+            in_features, out_features, hidden_sizes, activation, init, bias_init, dropout, norm
         )
-        self.load_state_dict(weights, assign=True)
+        self.add_module("flatten", nn.Flatten())
+        for layer in layers:
+            self.add_module(layer.name, _module(layer))
+        self.load_state_dict(initial_weights(layers, seed), assign=True)
 
     def __getitem__(self, index: int | slice) -> nn.Module:  # type: ignore[override]
         # nn.Sequential would build a slice by calling this class with other arguments.
         return nn.Sequential(*self)[index]
+
+
+def _module(layer: Layer) -> nn.Module:
+    match layer:
+        case Linear():
+            return nn.Linear(layer.inputs, layer.outputs, device="meta")
+        case LayerNorm():
+            return nn.LayerNorm(layer.outputs, layer.epsilon)
+        case Activation():
+            return ACTIVATIONS[layer.function].module()
+        case Dropout():
+            return KeyedDropout(layer.rate)
+    raise NotImplementedError(layer)

@@ -37,11 +37,6 @@ def layer_shapes(
     return [(outputs, inputs) for inputs, outputs in pairwise(sizes)]
 
 
-def count_parameters(shapes: Sequence[tuple[int, int]], norm: Norm = "none") -> int:
-    linear = sum(outputs * (inputs + 1) for outputs, inputs in shapes)
-    return linear + (2 * sum(outputs for outputs, _ in shapes[:-1]) if norm == "layer" else 0)
-
-
 def resolve_init(activation: str, init: Init, bias_init: BiasInit) -> tuple[Init, BiasInit]:
     """Replace `auto`. Kaiming's variance makes up for the half that a rectifier cuts off."""
     if init == "auto":

@@ -1,13 +1,23 @@
 """The MLP from bare parameters: read it, edit it, train it with `model=scratch`."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import BiasInit, HiddenSizes, Init, Norm, layer_shapes
-from mlplab.models.weights import choose, initial_weights
-
-NORM_EPSILON = 1e-5  # nn.LayerNorm's
+from mlplab.models.dropout import KeyedDropout
+from mlplab.models.layers import (
+    Activation,
+    Dropout,
+    Layer,
+    LayerNorm,
+    Linear,
+    by_linear,
+    mlp_layers,
+)
+from mlplab.models.weights import initial_weights
 
 
 class ScratchMLP(nn.Module):
@@ -24,45 +34,43 @@ class ScratchMLP(nn.Module):
         seed: int | None = None,
     ) -> None:
         super().__init__()
-        self.activation = choose("activation", activation, ACTIVATIONS).by_hand
-        self.shapes = layer_shapes(in_features, hidden_sizes, out_features)
-        self.dropout = dropout
-        self.norm = norm
-        weights = initial_weights(
-            self.shapes, activation=activation, init=init, bias_init=bias_init, norm=norm, seed=seed
+        self.layers = mlp_layers(
+            in_features, out_features, hidden_sizes, activation, init, bias_init, dropout, norm
         )
-        for layer in dict.fromkeys(name.split(".")[0] for name in weights):
-            pair = [(part, weights[f"{layer}.{part}"]) for part in ("weight", "bias")]
-            self.add_module(layer, nn.ParameterDict(pair))
+        self.activation = ACTIVATIONS[activation].by_hand
+        self.shapes = layer_shapes(in_features, hidden_sizes, out_features)
+        weights = initial_weights(self.layers, seed)
+        for layer in self.layers:
+            if isinstance(layer, Dropout):
+                self.add_module(layer.name, KeyedDropout(layer.rate))
+            elif layer.shapes:
+                parts = [(part, weights[f"{layer.name}.{part}"]) for part in layer.shapes]
+                self.add_module(layer.name, nn.ParameterDict(parts))
 
     def forward(self, x: Tensor) -> Tensor:
         return self.layer_outputs(x)[-1]
 
     def layer_outputs(self, x: Tensor) -> list[Tensor]:
-        """Every layer's output, [rows, neurons]. The last has no activation."""
+        """Every layer of neurons' output, [rows, neurons]. The last has no activation."""
         outputs = []
         x = x.flatten(1)
-        for i in range(len(self.shapes)):
-            weight, bias = self._parameters_of(f"linear{i}")
-            x = x @ weight.T + bias
-            if i < len(self.shapes) - 1:
-                x = self._drop(self.activation(self._normalize(x, i)))
+        for neurons in by_linear(self.layers):
+            for layer in neurons:
+                x = self._through(layer, x)
             outputs.append(x)
         return outputs
 
-    def _normalize(self, x: Tensor, layer: int) -> Tensor:
-        if self.norm == "none":
-            return x
-        weight, bias = self._parameters_of(f"norm{layer}")
-        centred = x - x.mean(1, keepdim=True)
-        variance = (centred**2).mean(1, keepdim=True)
-        return centred / torch.sqrt(variance + NORM_EPSILON) * weight + bias
-
-    def _drop(self, x: Tensor) -> Tensor:
-        if not (self.training and self.dropout):
-            return x
-        keep = 1 - self.dropout
-        return x * (torch.empty_like(x).bernoulli_(keep) / keep)
-
-    def _parameters_of(self, layer: str) -> tuple[Tensor, Tensor]:
-        return self.get_parameter(f"{layer}.weight"), self.get_parameter(f"{layer}.bias")
+    def _through(self, layer: Layer, x: Tensor) -> Tensor:
+        own: Any = getattr(self, layer.name, None)
+        match layer:
+            case Linear():
+                return x @ own.weight.T + own.bias
+            case LayerNorm():
+                centred = x - x.mean(1, keepdim=True)
+                variance = (centred**2).mean(1, keepdim=True)
+                return centred / torch.sqrt(variance + layer.epsilon) * own.weight + own.bias
+            case Activation():
+                return self.activation(x)
+            case Dropout():
+                return own(x)
+        raise NotImplementedError(layer)

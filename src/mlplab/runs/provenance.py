@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel
 
-PACKAGES = ["mlplab", "torch", "torchvision", "pytorch-lightning", "hydra-core", "numpy"]
+PACKAGES = ["mlplab", "torch", "torchvision", "pytorch-lightning", "hydra-core", "numpy", "numba"]
 
 
 class Provenance(BaseModel, frozen=True):

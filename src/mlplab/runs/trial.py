@@ -14,6 +14,7 @@ from mlplab.runs.provenance import Provenance
 
 RECORD, RESULT = "record.json", "result.json"
 Engine = Literal["stacked", "autograd"]
+StepperName = Literal["compiled", "batched"]
 Status = Literal["finished", "diverged", "pruned", "failed", "interrupted"]
 Setting = bool | int | float | str | None
 # What is read from a stored config without validating the whole of it, which takes far longer.
@@ -28,6 +29,7 @@ class Record(Document, frozen=True):
     choices: dict[str, str]  # the option taken in each config group
     swept: dict[str, Setting]  # this trial's value of each key that its sweep varies
     engine: Engine
+    stepper: StepperName | None = None  # the stacked engine's
     device: Literal["cpu", "cuda", "mps"]
     threads: int
     parameters: int

@@ -31,7 +31,7 @@ def announce_start(
         f"{info.rows['test']:,} test rows"
         for info in (record.data for record in records)
     ]
-    engines = _distinct([f"{record.engine} engine on {record.device}" for record in records])
+    engines = _distinct([_engine(record) for record in records])
     if search is not None:
         size = counted(len(trials), "trial") + " so far" * isinstance(search, Sampling)
         engines = f"{size}, {engines}, {counted(workers, 'worker')}"
@@ -64,6 +64,11 @@ def announce_end(console: Console, run: Run, leaderboard: Leaderboard) -> None:
     folder = shlex.quote(short_path(run.folder))
     console.print(f"\nRead the report: mlplab report {folder}")
     console.print(f"See the curves:  mlplab board {folder}")
+
+
+def _engine(record: Record) -> str:
+    stepper = f" ({record.stepper})" if record.stepper else ""
+    return f"{record.engine} engine{stepper} on {record.device}"
 
 
 def _network(record: Record) -> str:

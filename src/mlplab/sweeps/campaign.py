@@ -31,7 +31,9 @@ from mlplab.sweeps.resources import usable_cores
 from mlplab.sweeps.sampling import propose, tried
 from mlplab.sweeps.session import Session
 from mlplab.terminal import make_console, short_path
+from mlplab.training.choice import kernel_target
 from mlplab.training.datasets import Datasets
+from mlplab.training.kernels.library import load_kernels
 from mlplab.training.trainer import is_distributed, make_trainer, quiet_lightning
 
 
@@ -101,6 +103,8 @@ class Campaign:
         console, single = make_console(), self.search is None
         with closing(self._executor()) as executor:
             announce_start(console, self.run, self.trials, executor.size, self.search)
+            if not self.cluster:
+                self._load_kernels()
             with Display(console, single) as display:
                 (drive or self._search)(Session(executor, display))
         leaderboard = Leaderboard(self.trials)
@@ -119,6 +123,15 @@ class Campaign:
                     command = f"mlplab resume {shlex.quote(short_path(self.run.folder))}"
                     error.add_note(f"To go on from the last saved epoch: {command}")
                 raise
+
+    def _load_kernels(self) -> None:
+        """Before any worker starts, so that one process compiles them and forks inherit them."""
+        for record in {
+            t.record.config["trainer"].get("precision"): t.record
+            for t in self.trials
+            if t.record.stepper == "compiled"
+        }.values():
+            load_kernels(kernel_target(validate(record.config)))
 
     def _prepare(self, jobs: Sequence[Job], swept: list[dict[str, Setting]]) -> list[Trial]:
         return prepare(jobs, swept, self.datasets, self.origin[0], single=self.search is None)

@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 from mlplab.config.schema import TrialConfig
 from mlplab.runs.trial import Trial
+from mlplab.training.choice import stepper_of
 from mlplab.training.fit import batches_of
-from mlplab.training.stack.layout import FEW_INPUTS, trains_alone
-from mlplab.training.stack.network import architecture
-from mlplab.training.stack.optimizer import folds
 
 # Past this a stack is no faster, and saving it after Ctrl-C would take more than a moment.
 MAX_STACK = 256
@@ -25,8 +23,9 @@ class Item(NamedTuple):
 def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list[Item]]:
     """Stacks of at most `memory` bytes, or of one trial, costliest first."""
     groups = defaultdict(list)
+    shares = {item.trial.folder: _what_a_stack_shares(item) for item in items}
     for item in items:
-        groups[_what_a_stack_shares(item)].append(item)
+        groups[shares[item.trial.folder]].append(item)
     waiting = [
         item
         for group in sorted(groups.values(), key=_cost, reverse=True)
@@ -41,7 +40,7 @@ def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list
         for position, item in enumerate(waiting):
             if position == 0 or worker == 1 or item.cost <= room + smallest / 2:
                 room -= item.cost
-                stacks[worker, _what_a_stack_shares(item)].append(item)
+                stacks[worker, shares[item.trial.folder]].append(item)
             else:
                 passed_over.append(item)
         waiting = passed_over
@@ -51,26 +50,23 @@ def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list
 
 def _what_a_stack_shares(item: Item) -> Hashable:
     config, record = item.config, item.trial.record
-    info = record.data
-    if record.engine == "autograd" or trains_alone(config, info, record.device):
+    if (stepper := stepper_of(record, config)) is None:
         return item.trial.folder
-    sizes = config.data.batch_size, *info.rows.values(), *info.input_shape, info.out_features
+    info = record.data
     return (
-        (*sizes, info.classes is None) if info.in_features <= FEW_INPUTS else batches_of(config),
-        folds(config),
+        stepper,
+        record.device,
         str(config.trainer.precision),
         config.save_seconds,
-        record.device,
+        (info.objective.loss_name, info.out_features),
+        tuple(rows > 0 for rows in info.rows.values()),
     )
 
 
 def _place_in_stack(item: Item) -> tuple[object, ...]:
-    if item.trial.record.engine == "autograd":
-        return ()
-    model = item.config.mlp
-    # Largest first, and then so that neighbours share as many operations as they can.
-    size, seed = item.trial.record.parameters, item.config.seed
-    return -size, architecture(model), model.activation, model.dropout, seed
+    """Neighbours should share what they can: first their batches, and then their architecture."""
+    config = item.config
+    return batches_of(config), -item.trial.record.parameters, config.model.model_dump_json()
 
 
 def _within_limits(stack: list[Item], memory: float) -> Iterator[list[Item]]:

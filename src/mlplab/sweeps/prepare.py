@@ -8,17 +8,19 @@ from pathlib import Path
 import torch
 from torch.nn.parameter import is_lazy
 
-from mlplab.config.build import build_network, without_inherited_keys
+from mlplab.config.build import build_network, materialize, without_inherited_keys
 from mlplab.config.compose import Job
 from mlplab.config.schema import MLPConfig, OwnModel, TrainerConfig, TrialConfig
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
-from mlplab.models.builder import count_parameters, layer_shapes, resolve_init
+from mlplab.models.builder import resolve_init
+from mlplab.models.layers import count_parameters
 from mlplab.runs.provenance import Provenance
 from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.sweeps.resources import free_memory, memory_needed, threads_for
-from mlplab.training.choice import choose_device, choose_engine
+from mlplab.training.choice import choose_device, choose_engine, choose_stepper
 from mlplab.training.datasets import Datasets
+from mlplab.training.steppers.vmapped import why_not_batched
 from mlplab.training.trainer import make_trainer, quiet_lightning
 
 _NOT_ZERO = [f"limit_{split}_batches" for split in ("train", "val", "test")]
@@ -46,13 +48,15 @@ def prepare(
         if (key := job.config.data.model_dump_json()) not in infos:
             infos[key] = datasets.load(job.config).info
         config = _resolve(job, infos[key])
-        parameters = _count_parameters(config, infos[key])
+        parameters = _check_model(config, infos[key])
+        engine, _ = choose_engine(config)
         record = Record(
             overrides=job.overrides,
             config=config.model_dump(mode="json"),
             choices=job.choices,
             swept=varied,
-            engine=choose_engine(config)[0],
+            engine=engine,
+            stepper=choose_stepper(config, infos[key], device) if engine == "stacked" else None,
             device=device,
             threads=threads_for(config, parameters) if single else 1,
             parameters=parameters,
@@ -77,11 +81,9 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
     """Replace each `auto` that the data or the model settles, and check what depends on data."""
     config = job.config
     monitor = info.monitor if config.monitor == "auto" else config.monitor
-    kinds = ["rmse", "r2", "loss"] if info.classes is None else ["acc", "balanced_acc", "loss"]
-    if monitor not in (valid := [f"val/{kind}" for kind in kinds]):
+    if monitor not in (valid := info.objective.monitors):
         raise InputError(f"monitor={monitor}: for this data choose from auto, {', '.join(valid)}")
-    if info.classes is None and (smoothing := config.loss.label_smoothing):
-        raise InputError(f"loss.label_smoothing={smoothing}: regression has no labels to smooth")
+    info.objective.check(config.loss)
     if not info.rows["val"] and config.patience:
         raise InputError(f"patience={config.patience}: this needs data.val_fraction above 0")
     model = config.model
@@ -110,15 +112,18 @@ def _epochs(rows: int) -> int:
     return min(max(10, round(5000 / math.sqrt(rows))), 100)
 
 
-def _count_parameters(config: TrialConfig, info: DataInfo) -> int:
+def _check_model(config: TrialConfig, info: DataInfo) -> int:
+    """Returns its number of parameters."""
     if isinstance(model := config.model, MLPConfig):
-        shapes = layer_shapes(info.in_features, model.hidden_sizes, info.out_features)
-        return count_parameters(shapes, model.norm)
+        return count_parameters(model.layers(info))
     try:
-        network = build_network(config, info)
-        if any(map(is_lazy, network.parameters())):  # a lazy layer is sized by its first input
-            with torch.random.fork_rng(devices=[]):
-                network.eval()(torch.zeros(1, *info.input_shape))
+        network = materialize(build_network(config, info), config, info)
+        rows = torch.zeros(2, *info.input_shape)
+        if config.engine == "stacked" and (reason := why_not_batched(network, rows)):
+            raise InputError(
+                f"engine=stacked: torch.func.vmap cannot batch {model.target_class}, so use "
+                f"engine=autograd. It says: {reason}"
+            )
     except InputError:
         raise
     except Exception:

@@ -15,7 +15,7 @@ from mlplab.sweeps.campaign import Campaign
 from mlplab.sweeps.prepare import check_memory
 from mlplab.sweeps.resources import free_memory
 from mlplab.sweeps.session import Session
-from mlplab.training.choice import choose_device
+from mlplab.training.choice import choose_device, stepper_of
 from mlplab.training.learner import Learner
 
 
@@ -49,7 +49,8 @@ def reproduce(
         provenance, diff = campaign.origin
         device = "cpu" if record.device == "cpu" else choose_device("auto")
         data = campaign.datasets.load(config).info
-        now = {"provenance": provenance, "data": data, "device": device}
+        now: dict[str, object] = {"provenance": provenance, "data": data, "device": device}
+        now["stepper"] = stepper_of(record.model_copy(update=now), config)
         trial = Trial(run.folder, record.model_copy(update=now))
         check_memory(config, trial.record, free_memory(device))
         with campaign.held():

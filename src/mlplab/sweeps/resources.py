@@ -9,8 +9,8 @@ import torch
 
 from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.runs.trial import Record
-from mlplab.training.stack.layout import FEW_INPUTS, batch_rows, padded
-from mlplab.training.stacked import BLOCK_ROWS
+from mlplab.training.kernels.plan import LANES, PASS_ROWS
+from mlplab.training.steppers.base import batch_rows, steps_per_epoch
 from mlplab.training.trainer import is_distributed
 
 
@@ -48,22 +48,26 @@ def memory_needed(config: TrialConfig, record: Record) -> int:
     """An upper estimate, in bytes."""
     # Weights live in the stack, in the last and best snapshots, and in a checkpoint being written;
     # an optimiser's averages do too.
-    averages = 2 if config.optimizer.name == "adamw" else 1
-    numbers = record.parameters * (7 + 4 * averages)
-    rows = padded(batch_rows(config, record.data))
-    hidden = sum(config.model.hidden_sizes) if isinstance(config.model, MLPConfig) else 0
-    numbers += 7 * rows * hidden + max(rows, BLOCK_ROWS) * (
-        5 * record.data.out_features + 2 * FEW_INPUTS
-    )
+    numbers = record.parameters * (7 + 4 * max(1, len(config.optimizer.averages)))
+    rows, info = max(batch_rows(config, record.data.rows), 32), record.data
+    if record.stepper == "compiled":
+        rows = min(rows, PASS_ROWS)
+        numbers += 4 * LANES * info.in_features  # a narrow layer is padded
+    else:
+        numbers += 5 * 4096 * info.out_features  # outputs wait to be tallied together
+    numbers += rows * (7 * _hidden_units(config) + 5 * info.out_features + 2 * info.in_features)
     shuffling = 20 * record.data.rows["train"]
     return numbers * (8 if config.trainer.float64 else 4) + shuffling
 
 
 def epoch_cost(config: TrialConfig, record: Record) -> float:
     """Roughly, in multiply-adds. Its ratios balance the workers and tell the time left."""
-    batch_size = batch_rows(config, record.data)
-    steps = math.ceil(record.data.rows["train"] / batch_size)
-    hidden = sum(config.model.hidden_sizes) if isinstance(config.model, MLPConfig) else 0
-    per_row = 2 * record.parameters + 100 * hidden + 500 * record.data.out_features
-    overhead = 50e6 if record.engine == "autograd" else 0
-    return steps * (padded(batch_size) * per_row + overhead) + 20e6
+    info, steps = record.data, steps_per_epoch(config, record.data.rows)
+    per_row = 2 * record.parameters + 60 * _hidden_units(config) + 100 * info.out_features + 500
+    per_step = 0 if config.optimizer.is_plain else 30 * record.parameters
+    per_step += 50_000_000 if record.engine == "autograd" else 0
+    return info.rows["train"] * per_row + steps * per_step + 20e6
+
+
+def _hidden_units(config: TrialConfig) -> int:
+    return sum(config.model.hidden_sizes) if isinstance(config.model, MLPConfig) else 0

@@ -6,18 +6,16 @@ from typing import Any
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
-from torch.nn import functional
 
 from mlplab.config.build import build_network
-from mlplab.config.schema import AdamWConfig
+from mlplab.config.schema import MLPConfig
 from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo, Split
+from mlplab.models.dropout import layer_keys, step_keys
 from mlplab.models.weights import Weights
 from mlplab.seeds import stream_seed
 from mlplab.training.engine import Batch, Engine, Snapshot, on_host
-from mlplab.training.loss import summed_loss
-from mlplab.training.meter import Meter
-from mlplab.training.schedule import rate_factor
+from mlplab.training.schedule import rate_factors
 
 
 class AutogradModule(Engine):
@@ -39,37 +37,37 @@ class AutogradModule(Engine):
             self.double()  # now, or loading stored weights would round them
         self._validated: Weights | None = None
         self._resumed: dict[str, Any] = {}
+        self._dropout_keys: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(x)
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        if self._dropout_keys is not None:
+            for name, key in layer_keys(self.network, self._dropout_keys[batch_idx]).items():
+                self.network.get_submodule(name).key = key
         x, y = self._share(batch)
         outputs = self(x)
-        self._measure(outputs.detach(), y, self.meters["train"])
-        total = summed_loss(outputs, y, self.config, self.info)
+        self._measure(outputs.detach(), y, "train")
+        total = self.info.objective.summed_loss(outputs, y, self.config.loss)
         # DDP averages over processes, which makes this the mean over the whole batch.
         return total * (self.trainer.world_size / len(batch[1]))
 
-    def evaluate(self, batch: Batch, meter: Meter) -> None:
+    def evaluate(self, batch: Batch, split: Split) -> None:
         x, y = self._share(batch)
-        self._measure(self(x), y, meter)
+        self._measure(self(x), y, split)
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         settings = self.config.optimizer
-        options = settings.model_dump(exclude={"name", "beta1", "beta2"})
-        optimizer: torch.optim.Optimizer
-        if isinstance(settings, AdamWConfig):
-            betas = settings.beta1, settings.beta2
-            optimizer = torch.optim.AdamW(self.parameters(), betas=betas, **options)
-        else:
-            optimizer = torch.optim.SGD(self.parameters(), **options)
+        kind = getattr(torch.optim, settings.torch_class)
+        optimizer: torch.optim.Optimizer = kind(self.parameters(), **settings.arguments())
         schedule = self.config.schedule
         if schedule.name == "constant" and not schedule.warmup:
             return optimizer
         total = int(self.trainer.estimated_stepping_batches)
+        factors = rate_factors(schedule, total, range(total))
         scheduler = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: rate_factor(schedule, total, min(step, total - 1))
+            optimizer, lambda step: float(factors[min(step, total - 1)])
         )
         return {
             "optimizer": optimizer,
@@ -78,7 +76,11 @@ class AutogradModule(Engine):
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
-        # Dropout, and whatever else the network draws, uses the global generator.
+        if isinstance(model := self.config.model, MLPConfig) and model.dropout:
+            steps = int(self.trainer.num_training_batches)
+            keys = step_keys(self.config.seed, self.current_epoch, steps, self.global_rank)
+            self._dropout_keys = keys.to(self.device)
+        # Whatever a model of the user's own draws comes from the global generator.
         purpose = f"dropout {self.global_rank}" if self.global_rank else "dropout"
         torch.manual_seed(stream_seed(self.config.seed, purpose, self.current_epoch))
 
@@ -100,7 +102,7 @@ class AutogradModule(Engine):
         validated, self._validated = self._validated, None
         return Snapshot(on_host(self.network.state_dict()), on_host(training), validated)
 
-    def restore(self, trial: int, snapshot: Snapshot) -> None:
+    def restore(self, snapshot: Snapshot) -> None:
         self.network.load_state_dict(snapshot.weights)
         self._resumed = copy.deepcopy(snapshot.training)
 
@@ -129,11 +131,8 @@ class AutogradModule(Engine):
         x, y = (part.tensor_split(self.trainer.world_size)[self.global_rank] for part in batch)
         return x, y
 
-    def _measure(self, outputs: Tensor, y: Tensor, meter: Meter) -> None:
+    def _measure(self, outputs: Tensor, y: Tensor, split: Split) -> None:
         outputs = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
-        by_class = outputs.reshape(len(y), self.info.out_features).T.contiguous()
-        parts = [by_class, y, outputs.new_ones(len(y))]
-        if not len(y):  # the batch has fewer rows than there are processes
-            parts = [functional.pad(part, [0, 1]) for part in parts]
+        outputs = outputs.reshape(1, len(y), self.info.out_features)
         with torch.autocast(self.device.type, enabled=False):
-            meter.add(*(part[None, None] for part in parts))
+            self.count(split, self.info.objective.tally(outputs, y[None]))

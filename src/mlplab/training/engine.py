@@ -1,8 +1,9 @@
 """What the two LightningModules have in common. To all other code, each is a list of trials."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from lightning_utilities import apply_to_collection
 from pytorch_lightning import LightningModule
@@ -12,7 +13,6 @@ from mlplab.config.schema import TrialConfig
 from mlplab.data.info import DataInfo, Split
 from mlplab.models.weights import Weights
 from mlplab.runs.metrics import Metrics
-from mlplab.training.meter import Meter
 
 Batch = tuple[Tensor, Tensor]
 
@@ -33,8 +33,9 @@ def on_host(state: Mapping[str, Any]) -> dict[str, Any]:
 class Engine(LightningModule, ABC):
     def __init__(self, configs: Sequence[TrialConfig], infos: Sequence[DataInfo]) -> None:
         super().__init__()
-        self.configs, self.info = configs, infos[0]  # all have the same sizes
-        self.meters = {split: Meter(infos) for split in self.info.rows}
+        self.configs, self.info = configs, infos[0]  # all have the same splits and outputs
+        self.objectives = [info.objective for info in infos]
+        self.totals: dict[Split, Tensor] = {}  # of the objective's tallies, [trials, totals]
         # With no validation rows, the test split is watched each epoch. It still chooses nothing.
         self.watched: Split = "val" if self.info.rows["val"] else "test"
         self.metrics: list[Metrics] = [{} for _ in configs]  # the current epoch's
@@ -43,16 +44,16 @@ class Engine(LightningModule, ABC):
     def snapshot(self, trial: int) -> Snapshot: ...
 
     @abstractmethod
-    def restore(self, trial: int, snapshot: Snapshot) -> None: ...
+    def evaluate(self, batch: Any, split: Split) -> None: ...
 
-    @abstractmethod
-    def evaluate(self, batch: Batch, meter: Meter) -> None: ...
+    def count(self, split: Split, tallies: Tensor) -> None:
+        self.totals[split] = self.totals.get(split, 0) + tallies
 
-    def validation_step(self, batch: Batch) -> None:
-        self.evaluate(batch, self.meters[self.watched])
+    def validation_step(self, batch: Any) -> None:
+        self.evaluate(batch, self.watched)
 
-    def test_step(self, batch: Batch) -> None:
-        self.evaluate(batch, self.meters["test"])
+    def test_step(self, batch: Any) -> None:
+        self.evaluate(batch, "test")
 
     def on_validation_epoch_end(self) -> None:
         self.collect(self.watched)
@@ -67,13 +68,15 @@ class Engine(LightningModule, ABC):
         self.collect("train")
 
     def collect(self, split: Split) -> None:
-        meter = self.meters[split]
+        if (totals := self.totals.pop(split, None)) is None:
+            return
         if self.trainer.world_size > 1:
-            reduce = self.trainer.strategy.reduce
-            meter.sums = {
-                name: reduce(total, reduce_op="sum") for name, total in meter.sums.items()
-            }
-        for trial, new in enumerate(meter.collect(split)):
+            totals = cast(Tensor, self.trainer.strategy.reduce(totals, reduce_op="sum"))
+        for trial, (objective, own) in enumerate(
+            zip(self.objectives, totals.tolist(), strict=True)
+        ):
+            found = objective.metrics(own).items()
+            new = {f"{split}/{name}": v if math.isfinite(v) else None for name, v in found}
             if self.configs[trial].monitor != "val/balanced_acc":
                 new.pop(f"{split}/balanced_acc", None)
             old = self.metrics[trial]

@@ -5,25 +5,29 @@ autograd engine is a stack of one.
 """
 
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import torch
 from pytorch_lightning import Trainer
 
-from mlplab.config.build import build_network
+from mlplab.config.build import build_network, materialize
 from mlplab.config.schema import TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import Batches, TensorDataModule
 from mlplab.runs.metrics import Metrics
 from mlplab.runs.trial import Status, Trial
 from mlplab.training.autograd import AutogradModule
-from mlplab.training.blocks import Blocks
 from mlplab.training.callbacks import CurvesLogger, Recorder
+from mlplab.training.choice import stepper_of
 from mlplab.training.datasets import Datasets
 from mlplab.training.engine import Engine, Snapshot
 from mlplab.training.learner import Learner
 from mlplab.training.stacked import StackedModule, left_to_lightning
+from mlplab.training.steppers.base import Stepper
+from mlplab.training.steppers.batched import BatchedStepper
+from mlplab.training.steppers.compiled import CompiledStepper
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
 
 
@@ -86,16 +90,16 @@ class _Training:
             self._fit(behind, until=[*epochs, until][1])
 
     def _fit(self, learners: list[Learner], until: int) -> None:
-        engine = self._engine(learners)
-        for trial, learner in enumerate(learners):
-            if learner.epoch:
-                engine.restore(trial, Snapshot(learner.state.weights, learner.state.training))
+        snapshots = [
+            Snapshot(t.state.weights, t.state.training) if t.epoch else None for t in learners
+        ]
         recorder = Recorder(learners, until, lambda: self._tell(learners, concluded=False))
         trainer = self._trainer(learners, recorder)
         for counter in ("ready", "started", "processed", "completed"):
             setattr(trainer.fit_loop.epoch_progress.current, counter, learners[0].epoch)
-        watched = self._batches(engine, engine.watched, trainer)
-        trainer.fit(engine, self._batches(engine, "train", trainer), watched)
+        with self._engine(learners, snapshots) as engine:
+            watched = self._batches(engine, engine.watched, trainer)
+            trainer.fit(engine, self._batches(engine, "train", trainer), watched)
         if not recorder.paused:
             for learner in learners:
                 learner.stop()
@@ -106,24 +110,39 @@ class _Training:
         tested = [t for t in learners if t.outcome == "finished" and t.state.best_epoch]
         results = {}
         if tested and tested[0].trial.record.monitor:
-            engine = self._engine(tested)
-            for trial, learner in enumerate(tested):
-                engine.restore(trial, Snapshot(learner.state.best_weights, {}))
-            trainer = self._trainer(tested)
-            trainer.test(engine, self._batches(engine, "test", trainer), verbose=False)
+            with self._engine(
+                tested, [Snapshot(t.state.best_weights, {}) for t in tested]
+            ) as engine:
+                trainer = self._trainer(tested)
+                trainer.test(engine, self._batches(engine, "test", trainer), verbose=False)
             results = dict(zip(tested, engine.metrics, strict=True))
         for learner in learners:
             learner.conclude(learner.outcome or "finished", results.get(learner))
         self._tell(learners, concluded=True)
 
-    def _engine(self, learners: list[Learner]) -> Engine:
+    @contextmanager
+    def _engine(
+        self, learners: list[Learner], snapshots: Sequence[Snapshot | None]
+    ) -> Iterator[Engine]:
         gc.collect()  # the last stack is still here: it and its Trainer refer to each other
         record, data = learners[0].trial.record, [self.data[learner] for learner in learners]
-        if record.engine == "stacked":
-            return StackedModule([learner.config for learner in learners], data, self.device)
-        info = data[0].info
-        [learner] = learners
-        return AutogradModule(record.config, info.model_dump(), build_network(learner.config, info))
+        configs, info = [learner.config for learner in learners], data[0].info
+        stepper: Stepper
+        match stepper_of(record, configs[0]):
+            case "compiled":
+                stepper = CompiledStepper(configs, data, snapshots, record.threads)
+            case "batched":
+                stepper = BatchedStepper(configs, data, snapshots, self.device)
+            case None:
+                [config], [snapshot] = configs, snapshots
+                network = materialize(build_network(config, info), config, info)
+                engine = AutogradModule(record.config, info.model_dump(), network)
+                if snapshot:
+                    engine.restore(snapshot)
+                yield engine
+                return
+        with closing(stepper):
+            yield StackedModule(stepper)
 
     def _trainer(self, learners: list[Learner], *callbacks: Recorder) -> Trainer:
         longest = max(learners, key=lambda learner: learner.config.trainer.max_epochs)
@@ -134,9 +153,9 @@ class _Training:
             logger = CurvesLogger(longest.curves)
         return make_trainer(config, self.device, longest.trial.folder, callbacks, logger)
 
-    def _batches(self, engine: Engine, split: Split, trainer: Trainer) -> Blocks | Batches:
+    def _batches(self, engine: Engine, split: Split, trainer: Trainer) -> Iterable[object]:
         if isinstance(engine, StackedModule):
-            return engine.loader(split, trainer)
+            return engine.loader(split)
         [data] = self.data.values()
         return Batches(data, split, data.batch_size, trainer)
 

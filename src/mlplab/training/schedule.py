@@ -2,23 +2,28 @@
 
 import math
 
+import numpy as np
+
+from mlplab import portable
 from mlplab.config.schema import ScheduleConfig
 
 # OneCycleLR's defaults.
 _FIRST, _LAST = 1 / 25, 1 / 25e4
 
 
-def rate_factor(schedule: ScheduleConfig, total: int, step: int) -> float:
+def rate_factors(schedule: ScheduleConfig, total: int, steps: range) -> np.ndarray:
+    """For some of `total` steps, which are counted from 0."""
+    step = np.arange(steps.start, steps.stop)
     if schedule.name == "one_cycle":
         peak = schedule.warmup * total - 1
-        if step <= peak:
-            return _anneal(_FIRST, 1, step / peak if peak else 1)
-        return _anneal(1, _LAST, (step - peak) / (total - 1 - peak))
+        rising = _anneal(_FIRST, 1, step / peak) if peak > 0 else 1
+        return np.where(step <= peak, rising, _anneal(1, _LAST, (step - peak) / (total - 1 - peak)))
     warmup = int(schedule.warmup * total)
-    if step < warmup:
-        return (step + 1) / (warmup + 1)
-    return _anneal(1, 0, (step - warmup) / (total - warmup)) if schedule.name == "cosine" else 1
+    later = _anneal(1, 0, (step - warmup) / (total - warmup)) if schedule.name == "cosine" else 1
+    return np.where(step < warmup, (step + 1) / (warmup + 1), later)
 
 
-def _anneal(start: float, end: float, progress: float) -> float:
-    return end + (start - end) * (1 + math.cos(math.pi * progress)) / 2
+def _anneal(start: float, end: float, progress: np.ndarray) -> np.ndarray:
+    """Along half a cosine: (1 + cos(pi p)) / 2 is the square of sin(pi (1 - p) / 2)."""
+    sine = portable.sin(math.pi / 2 * (1 - progress))
+    return end + (start - end) * sine * sine

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from rich.console import JustifyMethod
 from rich.table import Table
 
-from mlplab.models.builder import Norm, count_parameters
+from mlplab.models.layers import Layer, by_linear, count_parameters
 from mlplab.terminal import make_console
 from mlplab.text import printable
 
@@ -19,18 +19,15 @@ if TYPE_CHECKING:
 MOST_SHOWN = 16  # neurons of each layer
 
 
-def print_layers(
-    shapes: Sequence[tuple[int, int]],
-    norm: Norm = "none",
-    more: Mapping[str, Sequence[int]] | None = None,
-) -> None:
+def print_layers(layers: Sequence[Layer], more: Mapping[str, Sequence[int]] | None = None) -> None:
     """`more` has further columns, with a count for each layer."""
-    more = more or {}
+    more, groups = more or {}, by_linear(layers)
+    shapes = [linear.shapes["weight"] for linear, *_ in groups]
     sizes = [shapes[0][1], *(neurons for neurons, _ in shapes)]
-    print(f"{'-'.join(map(str, sizes))}, with {count_parameters(shapes, norm):,} parameters\n")
+    print(f"{'-'.join(map(str, sizes))}, with {count_parameters(layers):,} parameters\n")
     rows = []
     for i, (neurons, inputs) in enumerate(shapes):
-        own = count_parameters(shapes[i:], norm) - count_parameters(shapes[i + 1 :], norm)
+        own = count_parameters(groups[i])
         counts = [neurons, inputs + 1, own, *(column[i] for column in more.values())]
         name = "output" if i == len(shapes) - 1 else f"hidden {i + 1}"
         rows.append([name, *(f"{count:,}" for count in counts)])

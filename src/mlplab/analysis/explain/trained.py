@@ -8,7 +8,6 @@ from mlplab.analysis.stored_rows import stored_rows
 from mlplab.config.schema import MLPConfig
 from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo
-from mlplab.data.preprocess import interpret
 from mlplab.errors import InputError
 from mlplab.inference.inputs import is_table
 from mlplab.inference.predictor import Member
@@ -34,7 +33,7 @@ def trained_network(trial: Trial) -> Network:
     return Network(
         model.eval(),
         member.prepare,
-        lambda last: interpret(last, info).view_as(last),
+        lambda last: info.objective.decode(last).view_as(last),
         [_column_names(info) if is_table(info) else inputs, *hidden, outputs],
     )
 

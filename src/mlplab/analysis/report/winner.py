@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from mlplab.analysis.stored_rows import stored_rows
-from mlplab.data.preprocess import interpret
 from mlplab.errors import InputError
 from mlplab.figures.diagnosis import Captioned, diagnose
 from mlplab.inference.predictor import Member
@@ -21,6 +20,6 @@ def model_figures(trial: Trial, *, trust: bool) -> list[Captioned]:
     def predict(rows: np.ndarray) -> np.ndarray:
         return model(torch.from_numpy(rows)).numpy()
 
-    true = interpret(y, info) if info.classes is None else y
+    true = info.objective.truth(y)
     names = [column["name"] for column in info.details.get("columns", [])]
     return list(diagnose(predict, x.numpy(), true.numpy(), info.classes, names))

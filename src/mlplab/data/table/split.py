@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from mlplab.data.table.frame import Floats, Ints, Mask
 from mlplab.errors import InputError
-from mlplab.seeds import stream
+from mlplab.seeds import split_order
 
 
 def join_units(keys: list[Ints], rows: int) -> Ints:
@@ -84,7 +83,7 @@ class Splitter:
 
     def _shuffled(self, strata: Ints, sizes: Ints, purpose: str) -> Ints:
         """A random order in which every stratum is spread evenly from end to end."""
-        order = torch.randperm(len(sizes), generator=stream(self.seed, purpose)).numpy()
+        order = split_order(self.seed, purpose, len(sizes))
         by_stratum = np.argsort(strata[order].astype(np.int16), kind="stable")
         own, size = strata[order][by_stratum], sizes[order][by_stratum]
         totals = np.bincount(own, size)

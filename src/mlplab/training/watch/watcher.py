@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mlplab.config.build import build_network
 from mlplab.config.schema import TrialConfig
 from mlplab.data.info import Split
-from mlplab.data.preprocess import Preprocess, interpret
+from mlplab.data.preprocess import Preprocess
 from mlplab.data.splits import Rows
 from mlplab.figures import pixels
 from mlplab.models.weights import Weights
@@ -21,7 +21,6 @@ from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.text import markdown_text
 from mlplab.training.datasets import Datasets
-from mlplab.training.loss import summed_loss
 from mlplab.training.watch import summaries
 from mlplab.training.watch.predictions import classified, regressed
 from mlplab.training.watch.summaries import Values
@@ -89,7 +88,7 @@ class Watcher:
         with torch.enable_grad():
             x = self.preprocess(x).requires_grad_(with_graph)
             outputs, activations = forward_with_activations(network, x)
-            loss = summed_loss(outputs, y, self.config, self.info) / len(y)
+            loss = self.info.objective.summed_loss(outputs, y, self.config.loss) / len(y)
         if with_graph:
             yield summaries.graph(outputs, {"input": x, **parameters})
         gradients = torch.autograd.grad(loss, list(parameters.values()), allow_unused=True)
@@ -113,12 +112,11 @@ class Watcher:
         info = self.info
         split: Split = "val" if info.rows["val"] else "test"
         self._network.load_state_dict(weights)
-        x, y = (tensor.numpy() for tensor in self._rows[split])
+        x, y = self._rows[split].x.numpy(), info.objective.truth(self._rows[split].y).numpy()
         if not len(y):
             return
         outputs = self._predict(x)
         if info.classes is None:
-            y = interpret(torch.from_numpy(y), info).numpy()
             yield from regressed(split, y, outputs)
         else:
             yield from classified(split, x, y, outputs, info.classes)
@@ -134,7 +132,7 @@ class Watcher:
     def _predict(self, x: np.ndarray) -> np.ndarray:
         batches = torch.from_numpy(x).split(_BATCH)
         outputs = torch.cat([self._network(self.preprocess(batch)) for batch in batches])
-        return interpret(outputs, self.info).numpy()
+        return self.info.objective.decode(outputs).numpy()
 
 
 def _histograms(kind: str, tensors: Mapping[str, Tensor | None]) -> Values:

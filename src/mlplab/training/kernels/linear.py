@@ -1,0 +1,135 @@
+"""A linear layer: y = x @ weights + bias. Its products are cut into pieces that stay in the cache.
+
+A first layer also passes `in_use` and `based`, which says that x has an extra row: see
+`plan.Inputs`. That row's product belongs to every row, so its gradient is the sum of theirs.
+"""
+
+import numpy as np
+
+from mlplab.training.kernels.language import inlined, kernel
+from mlplab.training.kernels.memory import load, part, store, transpose
+from mlplab.training.kernels.plan import LANES, PANEL, WORD, Integers, Layer, Matrix, Team
+from mlplab.training.kernels.products import BFLOAT16, correlate, multiply
+from mlplab.training.kernels.team import own_strips, pieces, share, stopped, wait
+from mlplab.training.kernels.vectors import full, view
+
+_CHUNK = 128  # rows of a panel that fit in the first-level cache
+
+
+@inlined
+def _chunk_end(start: int, stop: int) -> int:
+    """A few rows that are left over join the last chunk."""
+    return stop if stop - start < _CHUNK + LANES else start + _CHUNK
+
+
+@kernel
+def _parts(team: Team, columns: int) -> int:
+    """Into how many parts each panel is cut, so that every thread gets as many."""
+    parts = 1
+    while team.size > 1 and pieces(columns, PANEL) * parts % team.size:
+        parts += 1
+    return parts
+
+
+@kernel
+def _task(task: int, parts: int, columns: int, length: int, unit: int) -> tuple[range, range]:
+    """A panel's columns, and a part of range(length) that starts at a multiple of `unit`."""
+    if parts == 1:
+        return range(task * PANEL, min((task + 1) * PANEL, columns)), range(length)
+    first, units, own = task // parts * PANEL, pieces(length, unit), task % parts
+    along = range(units * own // parts * unit, min(units * (own + 1) // parts * unit, length))
+    return range(first, min(first + PANEL, columns)), along
+
+
+@kernel
+def _round_operand(team: Team, matrix: Matrix, rows: int) -> None:
+    if BFLOAT16:
+        for column in own_strips(team, matrix):
+            for row in range(rows):
+                bits = view(load(matrix, row, column, LANES), np.uint32)
+                rounded = (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000
+                store(matrix, row, column, view(rounded, np.float32))
+        wait(team)
+
+
+@kernel
+def forward(team: Team, layer: Layer, rows: int, in_use: Integers, based: bool) -> None:
+    x, y, weights = layer.x, layer.y, layer.weights
+    _round_operand(team, x, rows)
+    parts = _parts(team, y.columns)
+    for task in share(team, pieces(y.columns, PANEL) * parts):
+        columns, own = _task(task, parts, y.columns, rows + based, WORD)
+        start = own.start
+        while start < own.stop and not stopped(team):
+            chunk = range(start, _chunk_end(start, own.stop))
+            for column in range(columns.start, columns.stop, LANES):
+                bias = load(weights, weights.rows - 1, column, LANES)
+                for row in chunk:
+                    store(y, row, column, bias)
+                if chunk.stop > rows:
+                    store(y, rows, column, full(0, LANES))
+            multiply(x, weights, y, columns, chunk, in_use)
+            start = chunk.stop
+    wait(team)
+    if based:
+        for column in own_strips(team, y):
+            common = load(y, rows, column, LANES)
+            for row in range(rows):
+                store(y, row, column, load(y, row, column, LANES) + common)
+        wait(team)
+
+
+@kernel
+def input_gradient(team: Team, layer: Layer, rows: int, none: Integers) -> None:
+    """dx = dy @ weights.T"""
+    dx, dy = layer.dx, layer.dy
+    _round_operand(team, dy, rows)
+    height = pieces(dy.columns, LANES) * LANES + 1
+    transposed = Matrix(part(team.scratch.values, 0, height * PANEL), height, np.int64(PANEL))
+    parts = _parts(team, dx.columns)
+    for task in share(team, pieces(dx.columns, PANEL) * parts):
+        columns, own = _task(task, parts, dx.columns, rows, WORD)
+        width = columns.stop - columns.start
+        size = pieces(width, LANES) * LANES * dx.rows
+        panel = Matrix(part(dx.values, columns.start * dx.rows, size), dx.rows, width)
+        for output in range(0, dy.columns, LANES):
+            for i in range(0, width, LANES):
+                transpose(layer.weights, columns.start + i, output, transposed, output, i)
+        start = own.start
+        while start < own.stop and not stopped(team):
+            chunk = range(start, _chunk_end(start, own.stop))
+            for i in range(0, width, LANES):
+                for row in chunk:
+                    store(panel, row, i, full(0, LANES))
+            multiply(dy, transposed, panel, range(width), chunk, none)
+            start = chunk.stop
+    wait(team)
+
+
+@kernel
+def weight_gradient(
+    team: Team, layer: Layer, rows: int, in_use: Integers, based: bool, add: bool
+) -> None:
+    """Set the gradient to x.T @ dy and, for the bias, dy's sum over rows. Or `add` those to it."""
+    x, dy, gradient = layer.x, layer.dy, layer.gradient
+    _round_operand(team, dy, rows)
+    for column in own_strips(team, dy):
+        even = odd = full(0, LANES)  # two sums, so that each addition need not wait for the last
+        for row in range(0, rows - 1, 2):
+            even, odd = even + load(dy, row, column, LANES), odd + load(dy, row + 1, column, LANES)
+        sums = (even + load(dy, rows - 1, column, LANES) if rows % 2 else even) + odd
+        if based:
+            store(dy, rows, column, sums)
+        bias = gradient.rows - 1
+        store(gradient, bias, column, sums + load(gradient, bias, column, LANES) if add else sums)
+    if based:
+        wait(team)
+    parts = _parts(team, dy.columns)
+    for task in share(team, pieces(dy.columns, PANEL) * parts):
+        columns, inputs = _task(task, parts, dy.columns, gradient.rows - 1, LANES)
+        start = 0
+        while start < rows + based and not stopped(team):
+            chunk = range(start, _chunk_end(start, rows + based))
+            correlate(x, dy, gradient, columns, chunk, inputs, in_use, add or start > 0)
+            start = chunk.stop
+    wait(team)

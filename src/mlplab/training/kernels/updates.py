@@ -1,0 +1,91 @@
+"""Clipping, and each optimiser's update: the twins of torch's own."""
+
+from mlplab.training.kernels.functions import total
+from mlplab.training.kernels.language import Vector, inlined, kernel
+from mlplab.training.kernels.memory import read, write
+from mlplab.training.kernels.plan import LANES, OPTIMIZERS, Doubles, Layer, Network, Team
+from mlplab.training.kernels.team import own_strips, wait
+from mlplab.training.kernels.vectors import fma, full, lane, magnitude, sqrt, where
+
+SGD = list(OPTIMIZERS).index("sgd")
+
+
+@inlined
+def _flushed(average: Vector) -> Vector:
+    """With no gradient, an average decays to subnormal numbers, which are slow."""
+    return where(magnitude(average) < 1e-30, 0, average)
+
+
+@kernel
+def _power(base: float, exponent: int) -> float:
+    """By squaring, since each system's `pow` rounds in its own way."""
+    result = 1.0
+    while exponent and result > 1e-30:
+        result *= base if exponent & 1 else 1
+        base, exponent = base * base if base > 1e-30 else 0.0, exponent >> 1
+    return result
+
+
+@kernel
+def _sgd(layer: Layer, own: range, settings: Doubles, rate: float, clip: float) -> None:
+    weights, decay, momentum = layer.weights.values, settings[0], settings[1]
+    for i in range(own.start, own.stop, LANES):
+        weight = read(weights, i)
+        change = fma(weight, decay, read(layer.gradient.values, i) * clip)
+        if momentum:
+            change = _flushed(fma(read(layer.averages, i), momentum, change))
+            write(layer.averages, i, change)
+        write(weights, i, fma(change, -rate, weight))
+
+
+@kernel
+def _adamw(
+    layer: Layer, own: range, settings: Doubles, rate: float, clip: float, step: int
+) -> None:
+    weights, averages = layer.weights.values, layer.averages
+    decay, beta1, beta2, eps = settings[0], settings[1], settings[2], max(settings[3], 1e-37)
+    size, spread = rate / (1 - _power(beta1, step)), 1 / sqrt(full(1 - _power(beta2, step), LANES))
+    for i in range(own.start, own.stop, LANES):
+        gradient = read(layer.gradient.values, i) * clip
+        mean = _flushed(fma(read(averages, i), beta1, gradient * (1 - beta1)))
+        square = read(averages, weights.size + i)
+        square = _flushed(fma(square, beta2, gradient * gradient * (1 - beta2)))
+        write(averages, i, mean)
+        write(averages, weights.size + i, square)
+        change = mean / fma(sqrt(square), spread, eps)
+        write(weights, i, fma(change, -size, read(weights, i) * (1 - rate * decay)))
+
+
+@kernel
+def _clipping(network: Network) -> float:
+    """What to multiply the gradients by. Each thread works all of it out, in the same order."""
+    squares = 0.0
+    for index in range(network.layers.size):
+        gradient = network.layers[index].gradient
+        strip = gradient.rows * LANES
+        start = 0
+        while start < gradient.values.size:
+            sums = full(0, LANES)
+            for i in range(start, start + strip, LANES):
+                sums = fma(read(gradient.values, i), read(gradient.values, i), sums)
+            squares += lane(total(sums), 0)
+            start += strip
+    factor = network.clip / (lane(sqrt(full(squares, LANES)), 0) + 1e-6)
+    return 1.0 if factor > 1 else factor
+
+
+@kernel
+def update(team: Team, network: Network, rate: float, step: int) -> None:
+    """Take step number `step`, counted from 1."""
+    clip = _clipping(network) if network.clip else 1.0
+    for index in range(network.layers.size):
+        layer = network.layers[index]
+        strips = own_strips(team, layer.weights)
+        own = range(strips.start * layer.weights.rows, strips.stop * layer.weights.rows)
+        if not layer.weights.values.size:
+            continue
+        if network.optimizer == SGD:
+            _sgd(layer, own, network.settings, rate, clip)
+        else:
+            _adamw(layer, own, network.settings, rate, clip, step)
+    wait(team)

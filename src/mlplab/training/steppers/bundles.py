@@ -1,0 +1,153 @@
+"""From trials' layers to the structures that the kernels walk."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mlplab.config.schema import TrialConfig
+from mlplab.models.layers import Activation, Dropout, Layer, LayerNorm, Linear
+from mlplab.training.engine import Snapshot
+from mlplab.training.kernels import plan
+from mlplab.training.kernels.plan import GROUP, LANES, PANEL, PASS_ROWS, Bundle, Matrix, Network
+from mlplab.training.steppers.matrices import (
+    Memory,
+    from_tensors,
+    round_up,
+    some_columns,
+    to_tensors,
+)
+
+_WIDEST_BUNDLE = 4 * PANEL  # past this, a part-filled last panel costs little
+
+
+@dataclass
+class CompiledTrial:
+    config: TrialConfig
+    layers: Sequence[Layer]
+    rates: np.ndarray  # the kernels read this, [steps]
+    totals: np.ndarray  # and add to this
+    planned: list[plan.Layer] = field(default_factory=list)  # one for each of `layers`
+
+    def snapshot(self) -> Snapshot:
+        found = Snapshot({}, {kind: {} for kind in self.config.optimizer.averages})
+        for layer, kind, values in self._stored():
+            (found.training[kind] if kind else found.weights).update(to_tensors(layer, values))
+        return found
+
+    def restore(self, snapshot: Snapshot) -> None:
+        for layer, kind, values in self._stored():
+            if kind is None or snapshot.training:
+                from_tensors(layer, values, snapshot.training[kind] if kind else snapshot.weights)
+
+    def _stored(self) -> Iterator[tuple[Layer, str | None, np.ndarray]]:
+        """Each layer's weights, and each kind of average of them."""
+        for layer, planned in zip(self.layers, self.planned, strict=True):
+            if size := len(planned.weights.values):
+                yield layer, None, planned.weights.values
+                for i, kind in enumerate(self.config.optimizer.averages):
+                    yield layer, kind, planned.averages[i * size : (i + 1) * size]
+
+
+def plan_bundles(
+    trials: Sequence[CompiledTrial], x: Matrix, batch_rows: int, memory: Memory
+) -> list[Bundle]:
+    """For trials that all read `x`. Each bundle takes trials until its panels are full."""
+    one_pass, bundles = batch_rows <= PASS_ROWS, []
+    for folded in (True, False):
+        alike = [t for t in trials if _folds(t.config, one_pass) == folded]
+        members: list[CompiledTrial] = []
+        for trial in sorted(alike, key=_width, reverse=True):
+            members.append(trial)
+            width = sum(map(_width, members))
+            if width % PANEL == 0 or width >= _WIDEST_BUNDLE:
+                bundles.append(_Planner(memory, folded, one_pass).bundle(members, x))
+                members = []
+        if members:
+            bundles.append(_Planner(memory, folded, one_pass).bundle(members, x))
+    return bundles
+
+
+def _folds(config: TrialConfig, one_pass: bool) -> bool:
+    """In several passes, the later ones would see weights that had already changed."""
+    return one_pass and config.optimizer.is_plain and not config.trainer.gradient_clip_val
+
+
+def _width(trial: CompiledTrial) -> int:
+    return round_up(trial.layers[0].outputs)
+
+
+@dataclass
+class _Planner:
+    memory: Memory
+    folded: bool
+    one_pass: bool
+
+    def bundle(self, trials: Sequence[CompiledTrial], x: Matrix) -> Bundle:
+        memory, width = self.memory, sum(map(_width, trials))
+        y, dy = (memory.shared((role, 0), x.rows, width) for role in ("y", "dy"))
+        weights = memory.matrix(round_up(x.columns, GROUP) + 1, width)
+        gradient, nothing = self._gradient(weights, "first"), memory.nothing
+        kind = plan.LAYERS.index("Linear")
+        first = plan.Layer(
+            kind, x, y, nothing, dy, weights, gradient, nothing.values, nothing, 0.0, 0
+        )
+        start = 0
+        for place, trial in enumerate(trials):
+            own = {
+                name: some_columns(getattr(first, name), start, trial.layers[0].outputs)
+                for name in ("y", "dy", "weights", "gradient")
+            }
+            averages = self._averages(trial, own["weights"])
+            trial.planned = [first._replace(**own, averages=averages)]  # type: ignore[arg-type]
+            for layer in trial.layers[1:]:
+                trial.planned.append(self._next_layer(trial, layer, place))
+            start += _width(trial)
+        return Bundle(first, plan.pack(list(map(_network, trials))), self.folded)
+
+    def _next_layer(self, trial: CompiledTrial, layer: Layer, place: int) -> plan.Layer:
+        memory, index = self.memory, len(trial.planned)
+        x, dx = trial.planned[-1].y, trial.planned[-1].dy
+        y, dy, weights, kept = x, dx, memory.nothing, memory.nothing
+        if not isinstance(layer, Activation) or layer.kind in plan.SLOPE_NEEDS_INPUT:
+            y = memory.shared(("y", index), x.rows, layer.outputs)
+        if layer.shapes:
+            dy = memory.shared(("dy", index), x.rows, layer.outputs)
+        if isinstance(layer, Linear):
+            weights = memory.matrix(round_up(layer.inputs) + 1, layer.outputs)
+        elif isinstance(layer, LayerNorm):
+            weights, kept = memory.matrix(2, layer.outputs), memory.matrix(x.rows, LANES)
+        return plan.Layer(
+            plan.LAYERS.index(layer.kind),
+            *(x, y, dx, dy),
+            weights=weights,
+            gradient=self._gradient(weights, (place, index)),
+            averages=self._averages(trial, weights),
+            kept=kept,
+            setting=layer.setting,
+            number=sum(isinstance(other, Dropout) for other in trial.layers[: index + 1]),
+        )
+
+    def _gradient(self, weights: Matrix, role: object) -> Matrix:
+        if self.folded or not weights.columns:
+            return weights
+        if self.one_pass:  # it is used up before the next bundle's turn
+            return self.memory.shared(("gradient", role), weights.rows, weights.columns)
+        return self.memory.matrix(weights.rows, weights.columns)
+
+    def _averages(self, trial: CompiledTrial, weights: Matrix) -> np.ndarray:
+        size = len(trial.config.optimizer.averages) * len(weights.values)
+        return self.memory.zeros(size) if size else self.memory.nothing.values
+
+
+def _network(trial: CompiledTrial) -> Network:
+    config, optimizer = trial.config, trial.config.optimizer
+    return Network(
+        layers=plan.pack(trial.planned),
+        optimizer=list(plan.OPTIMIZERS).index(optimizer.name),
+        settings=np.array([getattr(optimizer, k) for k in plan.OPTIMIZERS[optimizer.name]], float),
+        rates=trial.rates,
+        clip=float(config.trainer.gradient_clip_val or 0),
+        smoothing=float(config.loss.label_smoothing),
+        totals=trial.totals,
+    )

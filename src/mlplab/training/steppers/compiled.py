@@ -1,0 +1,158 @@
+"""The stepper for built-in MLPs on a CPU. Each call into the kernels runs many whole steps."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlplab.config.schema import TrialConfig
+from mlplab.data.info import Split
+from mlplab.data.module import TensorDataModule
+from mlplab.data.splits import Rows
+from mlplab.models.dropout import step_keys
+from mlplab.models.layers import count_parameters
+from mlplab.models.weights import initial_weights
+from mlplab.training.choice import kernel_target
+from mlplab.training.engine import Snapshot
+from mlplab.training.kernels import plan
+from mlplab.training.kernels.library import load_kernels
+from mlplab.training.kernels.plan import PANEL, Block, Inputs, Team, pack
+from mlplab.training.steppers.base import Stepper, batch_rows, epoch_rates, grouped, steps_per_epoch
+from mlplab.training.steppers.bundles import CompiledTrial, plan_bundles
+from mlplab.training.steppers.inputs import plan_inputs, stored
+from mlplab.training.steppers.matrices import Memory, round_up
+
+_AUGMENTED_ROWS = 1024  # at a time. torch augments them, and the kernels then take them as stored.
+_BRIEF = 1e9  # rows times parameters. Less is over before anyone could miss Ctrl-C.
+
+
+class CompiledStepper(Stepper):
+    def __init__(
+        self,
+        configs: Sequence[TrialConfig],
+        data: Sequence[TensorDataModule],
+        snapshots: Sequence[Snapshot | None],
+        threads: int,
+    ) -> None:
+        super().__init__(configs, data)
+        target = kernel_target(configs[0])
+        memory, self._kernels = Memory(target.real), load_kernels(target)
+        self._totals = np.zeros((len(configs), data[0].info.objective.totals))
+        self._trials = [
+            CompiledTrial(
+                config,
+                config.mlp.layers(source.info),
+                np.zeros(steps_per_epoch(config, source.info.rows)),
+                totals,
+            )
+            for config, source, totals in zip(configs, data, self._totals, strict=True)
+        ]
+        self._readers = []
+        inputs: dict[tuple[int, int], Inputs] = {}  # seeds read the same rows, in other orders
+        for group in grouped(range(len(configs)), data.__getitem__):
+            source = data[group[0]]
+            rows = batch_rows(configs[group[0]], source.info.rows)
+            if (key := (id(source.splits), rows)) not in inputs:
+                inputs[key] = plan_inputs(source.splits, rows, memory)
+            trials = [self._trials[trial] for trial in group]
+            self._readers.append(_Readers(source, trials, inputs[key], rows, memory))
+        initial = cache(initial_weights)
+        for trial, snapshot in zip(self._trials, snapshots, strict=True):
+            trial.restore(snapshot or Snapshot(initial(trial.layers, trial.config.seed), {}))
+
+        widest = max(layer.outputs for trial in self._trials for layer in trial.layers)
+        # Far apart, or every arrival would cost each thread its copy of the flag.
+        arrivals, self._stop = np.zeros((2, 16), np.int64)
+        self._teams = [
+            pack(
+                [Team(i, threads, arrivals, self._stop, memory.matrix(round_up(widest) + 1, PANEL))]
+            )
+            for i in range(threads)
+        ]
+        self._threads = ThreadPoolExecutor(threads)
+
+    def train(self, epoch: int) -> Tensor:
+        self._totals[:] = 0
+        for readers in self._readers:
+            source, size, steps = readers.source, readers.batch_rows, len(readers.trials[0].rates)
+            rates = epoch_rates([trial.config for trial in readers.trials], epoch, steps)
+            keys, order = step_keys(source.seed, epoch, steps).long().numpy(), source.order(epoch)
+            if source.augments:
+                at_once = math.ceil(_AUGMENTED_ROWS / size)
+                parts = source.training_rows(source.splits.rows["train"], epoch, at_once * size)
+                blocks = ((rows, np.arange(len(rows.y))) for rows in parts)
+            else:
+                at_once, blocks = steps, iter([(source.splits.rows["train"], order)])
+            for first, (rows, order) in zip(range(0, steps, at_once), blocks, strict=True):
+                for trial, own in zip(
+                    readers.trials, rates[:, first : first + at_once], strict=True
+                ):
+                    trial.rates[: len(own)] = own
+                self._run(readers, readers.block(rows, order, epoch * steps + first, keys[first:]))
+        return torch.tensor(self._totals)
+
+    def evaluate(self, split: Split) -> Tensor:
+        self._totals[:] = 0
+        for readers in self._readers:
+            rows = readers.source.splits.rows[split]
+            self._run(readers, readers.block(rows, np.arange(len(rows.y))))
+        return torch.tensor(self._totals)
+
+    def snapshot(self, trial: int) -> Snapshot:
+        return self._trials[trial].snapshot()
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+    def _run(self, readers: "_Readers", block: Block) -> None:
+        packed = pack([block])
+        if len(self._teams) == 1 and len(block.order) * readers.parameters < _BRIEF:
+            self._kernels(packed, self._teams[0])
+            return
+        # Only the main thread hears signals, and only in Python, so it stays out of the kernels.
+        try:
+            running = [self._threads.submit(self._kernels, packed, team) for team in self._teams]
+            while wait(running, timeout=0.2).not_done:
+                pass
+        except BaseException:
+            self._stop[0] = 1
+            raise
+
+
+class _Readers:
+    """The trials that read one datamodule's batches."""
+
+    def __init__(
+        self,
+        source: TensorDataModule,
+        trials: list[CompiledTrial],
+        inputs: Inputs,
+        batch_rows: int,
+        memory: Memory,
+    ) -> None:
+        self.source, self.trials, self.inputs, self.batch_rows = source, trials, inputs, batch_rows
+        self.parameters = sum(count_parameters(trial.layers) + 1000 for trial in trials)
+        self.bundles = pack(plan_bundles(trials, inputs.x, batch_rows, memory))
+        self.scores = memory.shared("scores", 2, inputs.x.rows)
+
+    def block(
+        self, rows: Rows, order: np.ndarray, first_step: int = 0, keys: np.ndarray | None = None
+    ) -> Block:
+        """Steps of training or, with no dropout keys, an evaluation."""
+        info = self.source.info
+        return Block(
+            *stored(rows, info.in_features),
+            order=order,
+            batch_size=self.inputs.x.rows - 1 if keys is None else self.batch_rows,
+            training=keys is not None,
+            first_step=first_step,
+            dropout_keys=np.empty(0) if keys is None else keys,
+            objective=plan.OBJECTIVES.index(info.objective.loss_name),
+            inputs=self.inputs,
+            scores=self.scores,
+            bundles=self.bundles,
+        )

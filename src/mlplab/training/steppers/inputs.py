@@ -1,0 +1,59 @@
+"""A data set as the kernels read it, and whether its zeros are worth skipping."""
+
+import math
+
+import numpy as np
+
+from mlplab.data.preprocess import Preprocess
+from mlplab.data.splits import Rows, Splits
+from mlplab.training.kernels.plan import GROUP, PASS_ROWS, WORD, Inputs
+from mlplab.training.steppers.matrices import Memory, round_up
+
+_SAMPLE = 256  # training rows that are looked at
+# An input that is zero this often has a mean of at most 4.4 deviations, so centring it after the
+# product, as `Inputs.base` does, loses few digits.
+_OFTEN = 0.05
+_WORTH_SKIPPING = 0.9  # of the work, at most, must remain
+
+
+def stored(rows: Rows, inputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A `Block`'s pixels, numbers and targets."""
+    x = rows.x.reshape(len(rows.y) * inputs).contiguous()
+    nothing, targets = np.empty(0), rows.y.float().contiguous().numpy()
+    if x.numpy().dtype == np.uint8:
+        return x.numpy(), nothing, targets
+    return nothing, x.float().numpy(), targets
+
+
+def plan_inputs(splits: Splits, batch_rows: int, memory: Memory) -> Inputs:
+    """What this decides changes last bits, so it looks only at the data and the batch size."""
+    info, preprocess = splits.info, Preprocess(splits.info)
+    width = info.in_features
+
+    def for_each_input(values: np.ndarray, padding: float) -> np.ndarray:
+        padded = np.full(round_up(width), padding, np.float32)
+        padded[:width] = np.broadcast_to(values, info.input_shape).ravel()
+        return padded
+
+    offset = for_each_input(preprocess.offset.numpy(), 0)
+    scale = for_each_input(preprocess.scale.numpy(), 1)
+    x = splits.rows["train"].x
+    sample = x[:: math.ceil(len(x) / _SAMPLE)].reshape(-1, width).numpy()
+    is_zero = np.pad(sample == 0, [(0, 0), (0, len(offset) - width)], constant_values=True)
+    base = np.where(is_zero.mean(0) >= _OFTEN, (0 - offset) / scale, 0)
+    skippable = (is_zero & ((offset == 0) | (base != 0)))[:, : round_up(width, GROUP)]
+    work = 1 - skippable.reshape(len(sample), -1, GROUP).all(2).mean() + base.any() / batch_rows
+    skips = work <= _WORTH_SKIPPING
+
+    # Evaluation takes as many rows at a time as there is room for, so at least 32. The last row is
+    # for `base`, and an odd height also spreads the strips over the cache.
+    rows = round_up(min(max(batch_rows, 32), PASS_ROWS)) + 1
+    words = math.ceil(rows / WORD) * math.ceil(width / GROUP)
+    return Inputs(
+        x=memory.shared("inputs", rows, width),
+        targets=memory.matrix(1, rows),
+        offset=offset,
+        scale=scale,
+        base=base.astype(memory.dtype) if skips and base.any() else memory.zeros(0),
+        in_use=np.zeros(words if skips else 0, np.int64),
+    )

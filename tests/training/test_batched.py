@@ -1,0 +1,112 @@
+"""Whatever has no kernel trains on the batched stepper, and is never ignored."""
+
+from dataclasses import dataclass
+
+import pytest
+import torch
+from own_code import Blobs
+from stacks import check_twins, make_config
+from support import SMALL, record, result, trial_folders, weights
+
+from mlplab.config import optimizers
+from mlplab.config.schema import LossConfig, MLPConfig
+from mlplab.models import layers
+from mlplab.training.choice import choose_stepper
+from mlplab.training.steppers.batched import BatchedStepper
+
+FLOAT64 = {"precision": "64-true"}
+
+
+def own_trials(name, optimizer):
+    data = {seed: Blobs(batch_size=16, seed=seed) for seed in (0, 1)}
+    configs = [
+        make_config(
+            16, optimizer | {"lr": lr}, FLOAT64, {"seed": seed}, _target_=f"own_code.{name}"
+        )
+        for seed in data
+        for lr in (0.01, 0.03)
+    ]
+    return configs, [data[config.seed] for config in configs]
+
+
+@pytest.mark.parametrize("optimizer", [{"name": "sgd"}, {"name": "adamw", "eps": 1e-4}])
+@pytest.mark.parametrize(("name", "groups"), [("Odd", 1), ("Net", 2), ("Projected", 2)])
+def test_a_users_model_trains_together_and_follows_autograd(name, groups, optimizer):
+    configs, data = own_trials(name, optimizer)
+    check_twins("batched", configs, data)
+    stepper = BatchedStepper(configs, data, [None] * 4, torch.device("cpu"))
+    assert sum(len(cohort.groups) for cohort in stepper._cohorts) == groups
+
+
+@pytest.mark.parametrize("name", ["Net", "Lazy", "Odd"])
+def test_engine_stacked_takes_a_users_model(mlplab, train, name):
+    recipe = f"-m {SMALL} model._target_=own_code.{name} optimizer=adamw optimizer.lr=0.01,0.03"
+    together = trial_folders(train(f"{recipe} engine=stacked trainer.precision=64-true workers=1"))
+    apart = trial_folders(train(f"{recipe} trainer.precision=64-true", "apart"))
+    assert [record(folder)["stepper"] for folder in together + apart] == ["batched"] * 2 + [
+        None
+    ] * 2
+    for ours, theirs in zip(together, apart, strict=True):
+        assert result(ours)["metrics"]["test/loss"] == pytest.approx(
+            result(theirs)["metrics"]["test/loss"], rel=1e-4
+        )
+        assert weights(ours).keys() == weights(theirs).keys()
+
+
+def test_a_model_that_vmap_cannot_batch_is_refused_before_anything_trains(mlplab, tmp_path):
+    command = f"train -m {SMALL} model._target_=own_code.Branching engine=stacked hydra.run.dir=run"
+    error = mlplab(command, status=2).err
+    assert "engine=stacked: torch.func.vmap cannot batch own_code.Branching" in error
+    assert "engine=autograd" in error
+    assert not (tmp_path / "run").exists()
+
+
+class RMSpropConfig(optimizers.OptimizerConfig):
+    torch_class = "RMSprop"
+
+    @property
+    def averages(self):
+        return ["square_avg"]
+
+
+class NesterovConfig(optimizers.SGDConfig):
+    nesterov: bool = False
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        (RMSpropConfig, {"name": "rmsprop"}),
+        (NesterovConfig, {"name": "sgd", "momentum": 0.9, "nesterov": True}),
+    ],
+)
+def test_a_new_optimiser_or_setting_needs_only_its_entry(monkeypatch, kind, settings):
+    monkeypatch.setitem(optimizers.OPTIMIZERS, settings["name"], kind)
+    config = make_config(16, settings | {"lr": 0.01}, FLOAT64, hidden_sizes=4, activation="tanh")
+    data = Blobs(batch_size=16)
+    assert choose_stepper(config, data.info, "cpu") == "batched"
+    check_twins("batched", [config], [data])
+
+
+def test_a_new_layer_model_option_or_loss_setting_is_not_ignored(monkeypatch):
+    config, info = make_config(16), Blobs().info
+    assert choose_stepper(config, info, "cpu") == "compiled"
+
+    class Weighted(LossConfig):
+        class_weight: str = "none"
+
+    weighted = config.model_copy(update={"loss": Weighted(class_weight="balanced")})
+    assert choose_stepper(weighted, info, "cpu") == "batched"
+
+    class Skipping(MLPConfig):
+        skip: bool = False
+
+    with pytest.raises(TypeError, match="skip"):
+        Skipping(_target_="any").layers(info)
+
+    @dataclass(frozen=True)
+    class BatchNorm(layers.Layer):
+        pass
+
+    monkeypatch.setattr(layers, "LayerNorm", BatchNorm)
+    assert choose_stepper(make_config(16, norm="layer"), info, "cpu") == "batched"
