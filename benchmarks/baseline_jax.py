@@ -4,15 +4,12 @@ A sweep runs one process a core, which is faster here than one process with JAX'
 """
 
 import sys
-import time
 from functools import cache
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from workloads import (
-    CLASSES,
-    CORES,
     TRAIN_ROWS,
     WORKLOADS,
     load_data,
@@ -46,16 +43,18 @@ def adamw(state, grads, rate):
     return jax.tree.map(step, params, mean, square), mean, square, steps
 
 
-def train(width: int, activation: str) -> tuple[float, float]:
-    """The best validation accuracy, and the seconds that a compiled epoch takes."""
+def train(width: int | str, activation: str) -> float:
+    """The best validation accuracy."""
     update = {"sgd": sgd, "adamw": adamw}[WORKLOAD.optimizer]
 
     def forward(params, x):
-        w1, b1, w2, b2 = params
-        return getattr(jax.nn, activation)(x @ w1.T + b1) @ w2.T + b2
+        for weight, bias in zip(params[:-2:2], params[1:-2:2], strict=True):
+            x = getattr(jax.nn, activation)(x @ weight.T + bias)
+        return x @ params[-2].T + params[-1]
 
     def loss(params, x, y):
-        return -(jax.nn.log_softmax(forward(params, x)) * jax.nn.one_hot(y, CLASSES)).sum(1).mean()
+        labels = jax.nn.one_hot(y, WORKLOAD.classes)
+        return -(jax.nn.log_softmax(forward(params, x)) * labels).sum(1).mean()
 
     def epoch(state, rate, batches, x, y, val_x, val_y):
         def step(state, rows):
@@ -66,25 +65,22 @@ def train(width: int, activation: str) -> tuple[float, float]:
 
     run = jax.jit(jax.vmap(epoch, in_axes=(0, 0, *[None] * 5)), donate_argnums=0)
     random, rates = np.random.default_rng(0), np.float32(WORKLOAD.rates)
-    shapes = [(width, WORKLOAD.inputs), (width,), (CLASSES, width), (CLASSES,)]
+    shapes = [shape for i, o in WORKLOAD.shapes(width) for shape in [(o, i), (o,)]]
     params = [np.float32(random.uniform(-1, 1, (len(rates), *s)) / s[-1] ** 0.5) for s in shapes]
     state = (params,)
     if update is adamw:
         zeros = [np.zeros_like(p) for p in params]
         state = params, zeros, zeros, np.zeros_like(rates)
-    best, seconds, size = 0.0, [], WORKLOAD.batch_size
+    best, size = 0.0, WORKLOAD.batch_size
     for _ in range(WORKLOAD.epochs):
-        started = time.perf_counter()
         # scan needs equal batches, so the short last one is dropped.
         batches = random.permutation(TRAIN_ROWS)[: TRAIN_ROWS // size * size].reshape(-1, size)
         state, accuracies = run(state, rates, batches, *on_device())
         best = max(best, float(np.max(np.asarray(accuracies))))
-        seconds.append(time.perf_counter() - started)
-    return best, float(np.mean(seconds[1:]))
+    return best
 
 
 if len(WORKLOAD.networks) == 1:
-    results, cores = [train(*n) for n in WORKLOAD.networks], 1
+    report([train(*WORKLOAD.networks[0])])
 else:
-    results, cores = on_every_core(train, WORKLOAD.networks), len(CORES)
-report((best for best, _ in results), epoch=sum(seconds for _, seconds in results) / cores)
+    report(on_every_core(train, WORKLOAD.networks))

@@ -2,22 +2,20 @@
 
 import sys
 from collections.abc import Iterable
-from itertools import pairwise
 
 import torch
+from own_mlp import ACTIVATIONS
 from torch import Tensor, nn
-from workloads import ALL, CLASSES, Workload, load_data, on_every_core, report
-
-ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
+from workloads import ALL, Workload, load_data, on_every_core, report
 
 
 def make_network(workload: Workload, width: int | str, activation: str) -> nn.Module:
-    sizes = [workload.inputs, *map(int, str(width).split("x"))]
+    *hidden, last = workload.shapes(width)
     layers = []
-    for inputs, outputs in pairwise(sizes):
+    for inputs, outputs in hidden:
         layers += [nn.Linear(inputs, outputs), ACTIVATIONS[activation]()]
         layers += [nn.Dropout(workload.dropout)] if workload.dropout else []
-    return nn.Sequential(*layers, nn.Linear(sizes[-1], CLASSES))
+    return nn.Sequential(*layers, nn.Linear(*last))
 
 
 def make_optimizer(name: str, parameters: Iterable[Tensor], rate: float) -> torch.optim.Optimizer:

@@ -1,7 +1,7 @@
 """One trial's training step beside Loop's, on shapes drawn at random. See docs/speed.md.
 
-A stack of one shares nothing, so this is a sweep's worst case. The stack also measures its
-training metrics, and Loop does not.
+A stack of one shares nothing, so this is a sweep's worst case. The stack also shuffles and
+scales its rows and measures its training metrics, and Loop does not.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from mlplab.config.build import build_network
 from mlplab.config.validate import validate
 from mlplab.data import Dataset, Rows, TensorDataModule
 from mlplab.models.builder import HiddenSizes
-from mlplab.training.stacked import StackedModule
+from mlplab.training.steppers.compiled import CompiledStepper
 
 AXES = {
     "inputs": [1, 2, 20, 100, 784, 3072],
@@ -72,7 +72,7 @@ def speed_up(
     data = Noise(batch * max(1, 1024 // max(batch, 32)), inputs, classes)
     dtype = getattr(torch, f"float{precision}")
     x, y = (t.to(dtype) if t.is_floating_point() else t for t in data.splits.rows["train"])
-    engine = StackedModule([config], [data], torch.device("cpu"))
+    stepper = CompiledStepper([config], [data], [None], threads=1)
     network = build_network(config, data.info).to(dtype)
     if optimizer["name"] == "adamw":
         make = partial(torch.optim.AdamW, fused=True)
@@ -81,17 +81,13 @@ def speed_up(
     update = make(network.parameters(), RATE)
     loss = nn.functional.cross_entropy if classes else nn.functional.mse_loss
 
-    def stack() -> None:
-        engine.on_train_epoch_start()
-        engine.training_step((x[None], y[None]))
-
     def loop() -> None:
         for rows, targets in zip(x.split(batch), y.split(batch), strict=True):
             update.zero_grad()
             loss(network(rows).squeeze(1), targets).backward()
             update.step()
 
-    return fastest(loop) / fastest(stack)
+    return fastest(loop) / fastest(partial(stepper.train, 0))
 
 
 def main() -> None:

@@ -2,19 +2,30 @@
 
 import argparse
 import json
+import os
 from statistics import median
 
 from timing import HERE, Timing, run, run_baseline, run_mlplab
-from workloads import WORKLOADS
+from workloads import WORKLOADS, write_table
 
 BASELINES = ["Stock", "Loop", "vmap", "JAX"]
-# For each workload: which rivals, and how many times faster than the fastest of them.
+# How many times faster than JAX each should be.
 TARGETS = {
-    "single": [(["Stock"], 8)],
-    "wide": [(["Loop", "JAX"], 1.2)],
-    "narrow": [(["Loop", "vmap"], 8), (["JAX"], 1.5)],
-    "wide-adamw": [(["Loop", "vmap", "JAX"], 1)],
-    "narrow-adamw": [(["Loop", "vmap", "JAX"], 1)],
+    "single": 1.3,
+    "wide": 2,
+    "narrow": 2.5,
+    "wide-adamw": 1.8,
+    "narrow-adamw": 2,
+    "table": 2,
+}
+HALVING_TARGET = 5  # on wide, against JAX's full grid
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
 }
 LONG_SECONDS = 45  # a baseline slower than this is far behind, and is timed only once
 
@@ -37,23 +48,14 @@ def compare(workload: str, repeats: int, rates: dict[str, float], without: list[
     for name, timings in runs.items():
         each = " ".join(f"{timing.seconds:.1f}" for timing in timings)
         print(f"  {name:8}{seconds[name]:7.1f} s  val/acc {timings[0].accuracy:.4f}  ({each})")
-    for names, target in TARGETS[workload]:
-        if timed := [seconds[name] for name in names if name in seconds]:
-            ratio = min(timed) / ours
+    for name, target in {"mlplab": TARGETS[workload], "halving": HALVING_TARGET}.items():
+        if name in seconds and "JAX" in seconds:
+            ratio = seconds["JAX"] / seconds[name]
             verdict = "met" if ratio >= target else "MISSED"
-            print(f"  {ratio:.2f}x {' / '.join(names)}: target {target}x, {verdict}")
-    if "halving" in runs and (timed := [seconds[n] for n in ("Loop", "JAX") if n in seconds]):
-        print(f"  with halving {min(timed) / seconds['halving']:.2f}x Loop / JAX: target 3x")
+            print(f"  {name} is {ratio:.2f}x JAX: target {target}x, {verdict}")
     for kernel, rate in rates.items():
         limit = WORKLOADS[workload].flops / rate
         print(f"  {ours / limit:.2f}x the limit of {limit:.1f} s at {kernel}'s rate")
-    if workload == "narrow" and "JAX" in runs:
-        start_up = run_mlplab([*overrides, "trainer.max_epochs=1"]).seconds
-        epoch, theirs = (
-            (ours - start_up) / (WORKLOADS[workload].epochs - 1),
-            median(t.epoch or 0 for t in runs["JAX"]),
-        )
-        print(f"  an epoch: {epoch:.2f} s against JAX's {theirs:.2f} s, {theirs / epoch:.2f}x")
 
 
 def main() -> None:
@@ -61,7 +63,11 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=f"default: {' '.join(WORKLOADS)}")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--without", nargs="+", default=[], choices=BASELINES)
+    parser.add_argument("--avx2", action="store_true", help="hold every side to AVX2")
     args = parser.parse_args()
+    os.environ.update(AVX2 if args.avx2 else {})
+    write_table()
+    run_mlplab(["data=xor"])  # so that the kernels are compiled
     rates = json.loads(run([str(HERE / "limit.py")], HERE)[1])
     print(", ".join(f"{kernel} {rate / 1e9:.0f} GFLOP/s" for kernel, rate in rates.items()))
     for workload in args.workloads or WORKLOADS:

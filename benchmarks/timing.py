@@ -14,7 +14,6 @@ HERE = Path(__file__).parent
 class Timing(NamedTuple):
     seconds: float
     accuracy: float  # the best trial's, on validation
-    epoch: float | None = None  # seconds, where the process reports it
 
 
 def run(arguments: list[str], folder: str | Path, status: int = 0) -> tuple[float, str]:
@@ -29,13 +28,13 @@ def run_baseline(name: str, workload: str) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         seconds, output = run([str(HERE / f"baseline_{name.lower()}.py"), workload], folder)
     found = json.loads(output.splitlines()[-1])
-    return Timing(seconds, found["val/acc"], found.get("epoch"))
+    return Timing(seconds, found["val/acc"])
 
 
-def run_mlplab(overrides: list[str]) -> Timing:
+def run_mlplab(overrides: list[str], device: str = "cpu") -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         sweep = ["-m"] if any("," in override for override in overrides) else []
-        seconds, _ = run(["-m", "mlplab", "train", *sweep, "trainer=cpu", *overrides], folder)
+        seconds, _ = run(["-m", "mlplab", "train", *sweep, f"trainer={device}", *overrides], folder)
         results = [json.loads(path.read_text()) for path in Path(folder).rglob("result.json")]
     finished = [result for result in results if result["status"] == "finished"]
     return Timing(seconds, max(result["metrics"]["val/acc"] for result in finished))

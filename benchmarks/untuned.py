@@ -11,8 +11,8 @@ from workloads import UNTUNED, read_images
 for name in sys.argv[1:] or UNTUNED:
     workload = UNTUNED[name]
     with tempfile.TemporaryDirectory() as root:
-        for part in ("train", "t10k") if workload.image != (28, 28) else ():
-            images = read_images(f"{part}-images-idx3-ubyte.gz", workload.image)
+        for part in ("train", "t10k") if workload.image != (28, 28) or workload.noisy else ():
+            images = read_images(f"{part}-images-idx3-ubyte.gz", workload)
             header = struct.pack(">4I", 0x803, *images.shape)
             Path(root, f"{part}-images-idx3-ubyte").write_bytes(header + images.tobytes())
         ours = run_mlplab([*workload.overrides, f"data.root={root}"])

@@ -17,4 +17,3 @@ optimizer:
 
 trainer:
   max_epochs: 200
-  precision: bf16-mixed # on a processor with no bfloat16 instructions, 32-true is faster

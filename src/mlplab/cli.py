@@ -1,6 +1,8 @@
 """The `mlplab` command. It parses and dispatches; each command imports only what it needs."""
 
 import argparse
+import atexit
+import contextlib
 import gc
 import os
 import signal
@@ -19,12 +21,23 @@ def main() -> NoReturn:
     # abort the process.
     for signum in STOP_SIGNALS:
         signal.signal(signum, lambda signum, frame: os._exit(128 + signum))
-    gc.set_threshold(200_000)  # importing torch otherwise spends a fifth of its time collecting
+    gc.set_threshold(1_000_000)  # importing torch otherwise spends a fifth of its time collecting
     # OpenMP's threads normally spin for milliseconds, which starves each other on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     imports.allowed = True
+    status = None
+
+    @atexit.register  # before anyone else's, so it runs after theirs
+    def leave_quickly() -> None:
+        """Taking torch apart costs a fifth of a second. Only a user's own code could need it."""
+        if imports.was_quick and status is not None:
+            with contextlib.suppress(OSError):  # Python's own exit will report it
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(status)
+
     status = run(sys.argv[1:])
-    gc.freeze()  # and so would leaving
+    gc.freeze()
     sys.exit(status)
 
 

@@ -1,8 +1,8 @@
 """Import Lightning in a tenth of the usual time, for processes that run only mlplab's own code.
 
 Lightning imports torchmetrics, which imports SciPy, Matplotlib and torchvision wherever they are
-installed, and it imports `torch._dynamo` to cooperate with `torch.compile`. That takes longer
-than many runs train for. All of them can still be imported afterwards.
+installed, and it imports `torch._dynamo` to cooperate with `torch.compile`, and Triton to count
+FLOPs. That takes longer than many runs train for. All of them can still be imported afterwards.
 """
 
 import sys
@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 _UNUSED = ["scipy", "matplotlib", "torchvision"]
-_DYNAMO = "torch._dynamo"
+_DYNAMO, _FLOPS = "torch._dynamo", "torch.utils.flop_counter"
 
 # Set by the command line. In a user's own process, their Lightning must be the ordinary one.
 allowed = False
@@ -39,8 +39,11 @@ def import_lightning_quickly() -> None:
     dynamo: Any = ModuleType(_DYNAMO)
     dynamo.OptimizedModule = _IfDynamoIsLoaded("OptimizedModule", (), {})
     dynamo.disable = lambda function, *_, **__: function
-    stand_ins: dict[str, Any] = dict.fromkeys(_UNUSED) | {_DYNAMO: dynamo}  # None hides a module
-    loaded = {name: sys.modules[name] for name in _UNUSED if name in sys.modules}
+    flops: Any = ModuleType(_FLOPS)
+    flops.FlopCounterMode = lambda *args, **kw: import_module(_FLOPS).FlopCounterMode(*args, **kw)
+    stand_ins: dict[str, Any] = dict.fromkeys(_UNUSED)  # None hides a module
+    stand_ins |= {_DYNAMO: dynamo, _FLOPS: flops}
+    loaded = {name: sys.modules[name] for name in stand_ins if name in sys.modules}
     sys.modules.update(stand_ins)
     imports._version = version  # type: ignore[assignment]
     try:

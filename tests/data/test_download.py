@@ -90,7 +90,7 @@ def test_a_bad_download_leaves_nothing(mlplab, server, tmp_path, monkeypatch, se
 @pytest.mark.parametrize("listening", [False, True], ids=["refused", "silent"])
 def test_offline_it_says_what_is_missing_and_how_to_get_it(mlplab, monkeypatch, listening):
     monkeypatch.setattr(download, "CONNECT_SECONDS", 0.2)
-    monkeypatch.setattr("mlplab.data.images.FashionMNIST.system_copy", None)
+    monkeypatch.setattr("mlplab.data.idx.SYSTEM_COPIES", {})
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))

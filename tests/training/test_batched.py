@@ -7,12 +7,14 @@ import torch
 from own_code import Blobs
 from stacks import check_twins, make_config
 from support import SMALL, record, result, trial_folders, weights
+from torch import nn
 
 from mlplab.config import optimizers
 from mlplab.config.schema import LossConfig, MLPConfig
 from mlplab.models import layers
 from mlplab.training.choice import choose_stepper
 from mlplab.training.steppers.batched import BatchedStepper
+from mlplab.training.steppers.vmapped import layer_on_the_inputs
 
 FLOAT64 = {"precision": "64-true"}
 
@@ -36,6 +38,22 @@ def test_a_users_model_trains_together_and_follows_autograd(name, groups, optimi
     check_twins("batched", configs, data)
     stepper = BatchedStepper(configs, data, [None] * 4, torch.device("cpu"))
     assert sum(len(cohort.groups) for cohort in stepper._cohorts) == groups
+
+
+@pytest.mark.parametrize("optimizer", [{"name": "sgd"}, {"name": "adamw", "eps": 1e-3}])
+def test_wide_first_layers_in_float32_follow_autograd(optimizer):
+    """Both layers are as wide as the inputs, and only the first reads the shared rows."""
+    data = Blobs(features=128, batch_size=16)
+    model = {"hidden_sizes": "128x8", "activation": "tanh"}
+    configs = [make_config(16, optimizer | {"lr": lr}, **model) for lr in (0.001, 0.003)]
+    check_twins("batched", configs, [data] * 2, tolerance=1e-3)
+
+
+def test_only_a_layer_that_always_takes_the_rows_themselves_is_made_wide():
+    first = nn.Linear(6, 6)
+    assert layer_on_the_inputs(nn.Sequential(nn.Flatten(), first, nn.Linear(6, 2)), [2, 3]) == "1"
+    for before in (nn.Dropout(0.5), nn.Hardtanh(-100, 100, inplace=True), nn.Tanh(), first):
+        assert layer_on_the_inputs(nn.Sequential(before, first), [6]) is None
 
 
 @pytest.mark.parametrize("name", ["Net", "Lazy", "Odd"])

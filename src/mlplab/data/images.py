@@ -1,7 +1,6 @@
 """Image data sets. torchvision supplies their addresses, checksums and folder layout."""
 
 import contextlib
-import os
 import struct
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -9,13 +8,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import platformdirs
 import torch
-from isal import igzip
 from isal.igzip_lib import IsalError
 from torch import Tensor
 from torch.nn.functional import pad
 
+from mlplab.data import idx
 from mlplab.data.download import download
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Dataset, Rows
@@ -37,8 +35,7 @@ class ImageDataModule(TensorDataModule):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        root = root or os.environ.get("MLPLAB_DATA") or platformdirs.user_cache_dir("mlplab")
-        self.root = Path(root).expanduser()
+        self.root = idx.data_root(root)
         self.mirror = mirror
         self.shift = shift
         self.flip = flip
@@ -84,14 +81,9 @@ class IdxDataModule(ImageDataModule):
     """MNIST and its relatives: four IDX files, gzipped or not."""
 
     classes: ClassVar[list[str]]
-    system_copy: ClassVar[Path | None] = None
 
     def load(self) -> Dataset:
-        paths = [
-            self._find(f"{part}-{kind}-ubyte.gz")
-            for part in ("train", "t10k")
-            for kind in ("images-idx3", "labels-idx1")
-        ]
+        paths = list(map(self._find, idx.FILES))
         with ThreadPoolExecutor() as threads:
             train_x, train_y, test_x, test_y = threads.map(read_idx, paths)
         if len(train_x) != len(train_y) or len(test_x) != len(test_y):
@@ -104,16 +96,14 @@ class IdxDataModule(ImageDataModule):
 
     def _find(self, name: str) -> Path:
         own = self.root / self.title / "raw"
-        folders = [own, self.root, self.system_copy]
-        paths = [folder / n for folder in folders if folder for n in (name, Path(name).stem)]
-        return next(filter(Path.is_file, paths), None) or self.fetch(
+        return idx.local_copy(self.root, self.title, name) or self.fetch(
             own / name, dict(self.source.resources)[name], self.source.mirrors
         )
 
 
 def read_idx(path: Path) -> Tensor:
     try:
-        raw = igzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        raw = idx.contents(path)
         shape = struct.unpack_from(f">{raw[3]}I", raw, offset=4)
         return torch.tensor(np.frombuffer(raw, np.uint8, offset=4 + 4 * len(shape)).reshape(shape))
     except (OSError, EOFError, ValueError, IndexError, struct.error, IsalError) as error:  # type: ignore[misc]
@@ -124,7 +114,6 @@ class FashionMNIST(IdxDataModule):
     title = "FashionMNIST"
     classes = ["T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"]
     classes += ["Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"]
-    system_copy = Path("/usr/share/datasets/fashion-mnist")
     other_way = ", or on Debian and Ubuntu run `apt install dataset-fashion-mnist`"
 
 

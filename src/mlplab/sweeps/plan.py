@@ -27,25 +27,38 @@ def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list
     for item in items:
         groups[shares[item.trial.folder]].append(item)
     waiting = [
-        item
+        unit
         for group in sorted(groups.values(), key=_cost, reverse=True)
-        for item in sorted(group, key=_place_in_stack)
+        for unit in _units(sorted(group, key=_place_in_stack), workers)
     ]
     # Each worker in turn takes whatever fits its share, in that order, so that it gets whole
-    # groups and equal shapes where it can: fewer and larger operations a step.
+    # groups and equal shapes where it can.
     stacks = defaultdict(list)
     for worker in range(workers, 0, -1):
-        room, passed_over = _cost(waiting) / worker, []
-        smallest = min((item.cost for item in waiting), default=0)
-        for position, item in enumerate(waiting):
-            if position == 0 or worker == 1 or item.cost <= room + smallest / 2:
-                room -= item.cost
-                stacks[worker, shares[item.trial.folder]].append(item)
+        room, passed_over = sum(map(_cost, waiting)) / worker, []
+        smallest = min(map(_cost, waiting), default=0)
+        for position, unit in enumerate(waiting):
+            # Going over is allowed where that is nearer the share than any other ending.
+            spare = min(room, max(smallest - room, 0))
+            if position == 0 or worker == 1 or _cost(unit) - room <= spare:
+                room -= _cost(unit)
+                stacks[worker, shares[unit[0].trial.folder]] += unit
             else:
-                passed_over.append(item)
+                passed_over.append(unit)
         waiting = passed_over
     parts = [part for stack in stacks.values() for part in _within_limits(stack, memory)]
     return sorted(parts, key=_cost, reverse=True)
+
+
+def _units(group: list[Item], workers: int) -> list[list[Item]]:
+    """What is dealt to workers whole. The batched stepper pays most for each distinct model."""
+    if group[0].trial.record.stepper == "batched":
+        models = defaultdict(list)
+        for item in group:
+            models[item.config.model.model_dump_json()].append(item)
+        if len(models) >= 2 * workers:
+            return list(models.values())
+    return [[item] for item in group]
 
 
 def _what_a_stack_shares(item: Item) -> Hashable:

@@ -9,6 +9,7 @@ import torch
 
 from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.runs.trial import Record
+from mlplab.training.choice import stepper_of
 from mlplab.training.kernels.plan import LANES, PASS_ROWS
 from mlplab.training.steppers.base import batch_rows, steps_per_epoch
 from mlplab.training.trainer import is_distributed
@@ -64,8 +65,8 @@ def epoch_cost(config: TrialConfig, record: Record) -> float:
     """Roughly, in multiply-adds. Its ratios balance the workers and tell the time left."""
     info, steps = record.data, steps_per_epoch(config, record.data.rows)
     per_row = 2 * record.parameters + 60 * _hidden_units(config) + 100 * info.out_features + 500
-    per_step = 0 if config.optimizer.is_plain else 30 * record.parameters
-    per_step += 50_000_000 if record.engine == "autograd" else 0
+    per_step: float = 0 if config.optimizer.is_plain else 30 * record.parameters
+    per_step += {None: 50e6, "batched": 4e6, "compiled": 0}[stepper_of(record, config)]  # overheads
     return info.rows["train"] * per_row + steps * per_step + 20e6
 
 

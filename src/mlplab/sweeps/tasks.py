@@ -1,13 +1,16 @@
 """What the Hydra app calls. Nothing here imports torch until the config has proved sound."""
 
+import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
 from mlplab.config.app import current_job
 from mlplab.config.compose import Job
+from mlplab.config.data import ImageData
 from mlplab.config.search import Sampling
 from mlplab.config.validate import foreign_targets
+from mlplab.data.idx import read_ahead
 from mlplab.errors import InputError
 from mlplab.imports import import_lightning_quickly
 from mlplab.runs.run import Run
@@ -22,6 +25,8 @@ def train_jobs(jobs: Sequence[Job], **options: Any) -> list[float | Exception | 
             raise InputError("search: its settings belong to the whole sweep, and cannot be swept")
     if isinstance(jobs[0].search, Sampling) and not find_spec("optuna"):
         raise InputError(f"search={jobs[0].search.name} needs Optuna: pip install optuna")
+    if isinstance(data := jobs[0].config.data, ImageData) and "torch" not in sys.modules:
+        read_ahead(data.root, data.target_class.rpartition(".")[2])
     if not any(foreign_targets(job.config) for job in jobs):
         import_lightning_quickly()
     from mlplab.sweeps.launch import start

@@ -129,7 +129,8 @@ def _normalize_backward(team: Team, layer: Layer, rows: int, add: bool) -> None:
 @kernel
 def forward(team: Team, layer: Layer, now: Pass, none: Integers) -> None:
     if layer.kind == LINEAR:
-        linear.forward(team, layer, now.rows, none, False)
+        linear.round_operand(team, layer.x, now.rows)
+        linear.forward(team, layer, layer.x, now.rows, none, False)
         return
     if layer.kind == LAYER_NORM:
         _normalize(team, layer, now.rows)
@@ -144,8 +145,9 @@ def forward(team: Team, layer: Layer, now: Pass, none: Integers) -> None:
 def backward(team: Team, layer: Layer, now: Pass, none: Integers, add: bool) -> None:
     """From dy to dx, and to the layer's gradient, which is set or, with `add`, added to."""
     if layer.kind == LINEAR:
+        linear.round_operand(team, layer.dy, now.rows)
         linear.input_gradient(team, layer, now.rows, none)
-        linear.weight_gradient(team, layer, now.rows, none, False, add)
+        linear.weight_gradient(team, layer, layer.x, now.rows, none, False, add)
         return
     if layer.kind == LAYER_NORM:
         _normalize_backward(team, layer, now.rows, add)

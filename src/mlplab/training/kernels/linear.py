@@ -1,6 +1,6 @@
 """A linear layer: y = x @ weights + bias. Its products are cut into pieces that stay in the cache.
 
-A first layer also passes `in_use` and `based`, which says that x has an extra row: see
+A first layer passes its thread's own x, with `in_use`. If `based`, that x has an extra row: see
 `plan.Inputs`. That row's product belongs to every row, so its gradient is the sum of theirs.
 """
 
@@ -9,9 +9,9 @@ import numpy as np
 from mlplab.training.kernels.language import inlined, kernel
 from mlplab.training.kernels.memory import load, part, store, transpose
 from mlplab.training.kernels.plan import LANES, PANEL, WORD, Integers, Layer, Matrix, Team
-from mlplab.training.kernels.products import BFLOAT16, correlate, multiply
+from mlplab.training.kernels.products import BFLOAT16, as_operand, correlate, multiply
 from mlplab.training.kernels.team import own_strips, pieces, share, stopped, wait
-from mlplab.training.kernels.vectors import full, view
+from mlplab.training.kernels.vectors import full
 
 _CHUNK = 128  # rows of a panel that fit in the first-level cache
 
@@ -42,20 +42,17 @@ def _task(task: int, parts: int, columns: int, length: int, unit: int) -> tuple[
 
 
 @kernel
-def _round_operand(team: Team, matrix: Matrix, rows: int) -> None:
+def round_operand(team: Team, matrix: Matrix, rows: int) -> None:
     if BFLOAT16:
         for column in own_strips(team, matrix):
             for row in range(rows):
-                bits = view(load(matrix, row, column, LANES), np.uint32)
-                rounded = (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000
-                store(matrix, row, column, view(rounded, np.float32))
+                store(matrix, row, column, as_operand(load(matrix, row, column, LANES)))
         wait(team)
 
 
 @kernel
-def forward(team: Team, layer: Layer, rows: int, in_use: Integers, based: bool) -> None:
-    x, y, weights = layer.x, layer.y, layer.weights
-    _round_operand(team, x, rows)
+def forward(team: Team, layer: Layer, x: Matrix, rows: int, in_use: Integers, based: bool) -> None:
+    y, weights = layer.y, layer.weights
     parts = _parts(team, y.columns)
     for task in share(team, pieces(y.columns, PANEL) * parts):
         columns, own = _task(task, parts, y.columns, rows + based, WORD)
@@ -83,7 +80,6 @@ def forward(team: Team, layer: Layer, rows: int, in_use: Integers, based: bool) 
 def input_gradient(team: Team, layer: Layer, rows: int, none: Integers) -> None:
     """dx = dy @ weights.T"""
     dx, dy = layer.dx, layer.dy
-    _round_operand(team, dy, rows)
     height = pieces(dy.columns, LANES) * LANES + 1
     transposed = Matrix(part(team.scratch.values, 0, height * PANEL), height, np.int64(PANEL))
     parts = _parts(team, dx.columns)
@@ -108,11 +104,10 @@ def input_gradient(team: Team, layer: Layer, rows: int, none: Integers) -> None:
 
 @kernel
 def weight_gradient(
-    team: Team, layer: Layer, rows: int, in_use: Integers, based: bool, add: bool
+    team: Team, layer: Layer, x: Matrix, rows: int, in_use: Integers, based: bool, add: bool
 ) -> None:
     """Set the gradient to x.T @ dy and, for the bias, dy's sum over rows. Or `add` those to it."""
-    x, dy, gradient = layer.x, layer.dy, layer.gradient
-    _round_operand(team, dy, rows)
+    dy, gradient = layer.dy, layer.gradient
     for column in own_strips(team, dy):
         even = odd = full(0, LANES)  # two sums, so that each addition need not wait for the last
         for row in range(0, rows - 1, 2):

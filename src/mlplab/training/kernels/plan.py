@@ -44,7 +44,7 @@ class Matrix(NamedTuple):
 
 class Layer(NamedTuple):
     kind: int  # in LAYERS
-    x: Matrix  # [rows, inputs]
+    x: Matrix  # [rows, inputs]; a first layer reads `Inputs.x` instead
     y: Matrix  # [rows, outputs]; most activations overwrite x
     dx: Matrix  # the loss's gradient with respect to x
     dy: Matrix
@@ -79,7 +79,10 @@ class Bundle(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """The rows of a pass, ready for every first layer."""
+    """The rows of a pass, ready for every first layer.
+
+    Each thread makes a copy of its own, which is quicker than reading another core's cache.
+    """
 
     x: Matrix  # (stored - offset) / scale - base
     targets: Matrix  # [1, rows]

@@ -7,14 +7,29 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numba.extending import intrinsic
 
 from mlplab.training.kernels.language import TARGET, inlined, kernel
-from mlplab.training.kernels.memory import cells, load, prefetch, registers, store
-from mlplab.training.kernels.plan import GROUP, LANES, WORD, Integers, Matrix
+from mlplab.training.kernels.memory import cells, load, registers, store
+from mlplab.training.kernels.plan import GROUP, WORD, Integers, Matrix
 from mlplab.training.kernels.team import pieces
 from mlplab.training.kernels.vectors import fma, full, lowest_bit, view
 
 BFLOAT16 = TARGET.precision == "bfloat16"
+
+
+@intrinsic
+def as_operand(typing: Any, x: Any) -> Any:
+    """Unchanged or, for bf16-mixed, rounded to the nearest bfloat16 and to even on a tie."""
+
+    def rounded(x: Any) -> Any:
+        bits = view(x, np.uint32)
+        return view((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000, np.float32)
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return context.compile_internal(builder, rounded, call, values) if BFLOAT16 else values[0]
+
+    return x(x), lower
 
 
 @inlined
@@ -29,7 +44,6 @@ def _rows_to_visit(in_use: Integers, x: Matrix, first_input: int, start: int, st
 @cache
 def _for_tile(depth: int, width: int) -> tuple[Any, Any]:
     """Both products, for a tile of `depth` inputs by `width` outputs."""
-    strips = max(1, width // LANES)
 
     @kernel
     def multiply(
@@ -38,13 +52,7 @@ def _for_tile(depth: int, width: int) -> tuple[Any, Any]:
         tile = registers(depth, width)
         for i in range(0, x.columns, depth):
             for k in range(depth):
-                tile[k] = load(weights, i + k, column, width)
-                if BFLOAT16:  # round to the nearest, and to even on a tie
-                    bits = view(tile[k], np.uint32)
-                    tile[k] = view((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000, np.float32)
-                for strip in range(strips):
-                    at = (column // LANES + strip) * weights.rows + i + k + 2 * depth
-                    prefetch(weights.values, at * LANES)
+                tile[k] = as_operand(load(weights, i + k, column, width))
             for start in range(rows.start, rows.stop, WORD):
                 left = _rows_to_visit(in_use, x, i, start, rows.stop)
                 while left:
@@ -70,9 +78,6 @@ def _for_tile(depth: int, width: int) -> tuple[Any, Any]:
         for i in range(inputs.start, inputs.stop, depth):
             for k in range(depth):
                 tile[k] = full(0, width)
-                for strip in range(strips):
-                    at = (column // LANES + strip) * gradient.rows + i + k
-                    prefetch(gradient.values, at * LANES)
             for start in range(rows.start, rows.stop, WORD):
                 left = _rows_to_visit(in_use, x, i, start, rows.stop)
                 while left:

@@ -16,10 +16,10 @@ from mlplab.training.kernels.updates import update
 
 @kernel
 def _run_bundle(team: Team, block: Block, bundle: Bundle, now: Pass, step: int) -> None:
-    in_use, based = block.inputs.in_use, block.inputs.base.size > 0
+    x, in_use, based = block.inputs.x, block.inputs.in_use, block.inputs.base.size > 0
     none = part(in_use, 0, 0)  # only a first layer skips zeros
     add = bundle.folded != 0 or now.start > 0
-    linear.forward(team, bundle.first, now.rows, in_use, based)
+    linear.forward(team, bundle.first, x, now.rows, in_use, based)
     for n in range(bundle.networks.size):
         network = bundle.networks[n]
         for i in range(1, network.layers.size):
@@ -30,7 +30,8 @@ def _run_bundle(team: Team, block: Block, bundle: Bundle, now: Pass, step: int) 
             for i in range(network.layers.size - 1, 0, -1):
                 layers.backward(team, network.layers[i], now, none, add)
     if now.training:
-        linear.weight_gradient(team, bundle.first, now.rows, in_use, based, add)
+        linear.round_operand(team, bundle.first.dy, now.rows)
+        linear.weight_gradient(team, bundle.first, x, now.rows, in_use, based, add)
         if not bundle.folded and now.start + now.rows == now.batch_rows:
             for n in range(bundle.networks.size):
                 network = bundle.networks[n]
@@ -50,7 +51,7 @@ def run_block(
         key = block.dropout_keys[step] if training else 0
         for start in range(0, batch_rows, PASS_ROWS):
             now = Pass(min(PASS_ROWS, batch_rows - start), start, batch_rows, training, key)
-            gather(team, block, first_row + start, now.rows)
+            gather(block, first_row + start, now.rows)
             for b in range(block.bundles.size):
                 if stopped(team):
                     return

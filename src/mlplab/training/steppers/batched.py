@@ -24,9 +24,10 @@ from mlplab.training.choice import STACK_PRECISIONS
 from mlplab.training.engine import Batch, Snapshot, on_host
 from mlplab.training.steppers.base import Stepper, batch_rows, epoch_rates, grouped, steps_per_epoch
 from mlplab.training.steppers.graphs import Graphed, side_by_side
-from mlplab.training.steppers.vmapped import Vmapped, can_stand_in
+from mlplab.training.steppers.vmapped import Vmapped, can_stand_in, layer_on_the_inputs
 
 _ROWS_AT_ONCE = 4096  # are scaled, and later tallied, together
+_WIDE_INPUTS = 128  # with fewer, oneDNN takes longer to start than it saves
 
 
 class BatchedStepper(Stepper):
@@ -52,7 +53,9 @@ class BatchedStepper(Stepper):
                     seeds |= {trial: configs[trial].seed for trial in alike}
         self._cohorts = [
             Cohort(self, grouped(cohort, lambda t: _architecture(configs[t])), networks, device)
-            for cohort in grouped(trials, lambda t: (_geometry(data[t]), seeds.get(t)))
+            for cohort in grouped(
+                trials, lambda t: (_geometry(data[t]), configs[t].loss, seeds.get(t))
+            )
         ]
         self._cohort_of = {trial: cohort for cohort in self._cohorts for trial in cohort.trials}
         self._resumed = {t: s.training for t, s in enumerate(snapshots) if s and s.training}
@@ -82,7 +85,7 @@ class BatchedStepper(Stepper):
 
 
 class Cohort:
-    """Trials whose batches have one shape. They take each step together, a group at a time."""
+    """Trials with the same loss and shape of batch. They take each step together."""
 
     def __init__(
         self,
@@ -107,8 +110,13 @@ class Cohort:
 
         self.groups: list[tuple[Vmapped, slice]] = []
         self.places: dict[int, tuple[Vmapped, int]] = {}
+        on_onednn = device.type == "cpu" and torch.backends.mkldnn.is_available()
+        widens = on_onednn and self.precision == "float32" and len(self.sources) == 1
         for group in groups:
-            model, start = Vmapped([networks[trial] for trial in group], device), len(self.places)
+            wide = None
+            if widens and info.in_features >= _WIDE_INPUTS:
+                wide = layer_on_the_inputs(networks[group[0]], info.input_shape)
+            model, start = Vmapped([networks[t] for t in group], device, wide), len(self.places)
             self.groups.append((model, slice(start, start + len(group))))
             self.places |= {trial: (model, index) for index, trial in enumerate(group)}
         self.parameters = {
@@ -162,8 +170,9 @@ class Cohort:
         state = self.optimizers[self.configs[self.trials.index(trial)].optimizer.name].state
         for kind, named in averages.items():
             for name, average in named.items():
-                own = state[self.parameters[trial][name]]
-                own[kind] = average.to(self.device, copy=True)
+                parameter = self.parameters[trial][name]
+                own = state[parameter]
+                own[kind] = torch.empty_like(parameter).copy_(average)
                 own["step"] = torch.tensor(float(epoch * self.steps), device=self.device)
 
     def _blocks(self, split: Split, epoch: int = 0) -> Iterator[Batch]:
@@ -195,8 +204,20 @@ class Cohort:
 
     def _step(self, x: Tensor, y: Tensor, rates: Tensor, keys: Tensor) -> Tensor:
         """One step of every trial. It returns their outputs, [T, B, C]."""
-        tasks = [partial(self._group_step, *group, x, y, rates, keys) for group in self.groups]
-        outputs = torch.cat(side_by_side(tasks, self.streams))
+        tasks = [
+            partial(self._forward, model, own, x, keys[own] if self.drops else None, True)
+            for model, own in self.groups
+        ]
+        outputs, settings = torch.cat(side_by_side(tasks, self.streams)), self.configs[0].loss
+        # No weight is in two trials, so the sum's gradient is each trial's own.
+        loss = self.objective.summed_loss(outputs.flatten(0, 1), y.flatten(), settings) / x.shape[1]
+        trained = [tensor for model, _ in self.groups for tensor in model.trained.values()]
+        found = iter(torch.autograd.grad(loss, trained, allow_unused=True))
+        tasks = [
+            partial(self._apply, model, own, {name: next(found) for name in model.trained}, rates)
+            for model, own in self.groups
+        ]
+        side_by_side(tasks, self.streams)
         if self.optimizers:
             # A graph must read each rate from a tensor, which its fused kernels want in float32.
             found = rates.float() if self.graphed else rates.tolist()
@@ -204,28 +225,23 @@ class Cohort:
                 for settings in optimizer.param_groups:
                     settings["lr"] = found[settings["first"]]
                 optimizer.step()
-        return outputs
+        return outputs.detach()
 
-    def _group_step(
-        self, model: Vmapped, own: slice, x: Tensor, y: Tensor, rates: Tensor, keys: Tensor
-    ) -> Tensor:
-        outputs = self._forward(model, own, x, keys[own] if self.drops else None, True)
-        settings = self.configs[own.start].loss
-        loss = self.objective.summed_loss(outputs.flatten(0, 1), y[own].flatten(), settings)
-        found = torch.autograd.grad(loss / x.shape[1], model.trained, allow_unused=True)
+    @torch.no_grad()
+    def _apply(self, model: Vmapped, own: slice, found: dict[str, Any], rates: Tensor) -> None:
+        """Clip a group's gradients, and hand them to the optimiser. Plain SGD needs none."""
         gradients = {name: gradient for name, gradient in found.items() if gradient is not None}
         if self.clips:
             norm = sum(g.reshape(model.size, -1).square().sum(1) for g in gradients.values()) ** 0.5
             factors = (self.limits[own] / (norm + 1e-6)).clamp(max=1)
             gradients = {name: g * _by_trial(factors, g) for name, g in gradients.items()}
         for name, gradient in gradients.items():
+            tensor = model.trained[name]
             if self.plain:  # one operation for the whole group, where torch's SGD takes one a rate
-                tensor = model.trained[name].detach()
                 tensor.addcmul_(gradient, _by_trial(rates[own], gradient), value=-1)
-            else:
-                for trial, part in zip(self.trials[own], gradient.contiguous(), strict=True):
-                    self.parameters[trial][name].grad = part
-        return outputs.detach()
+                continue
+            for trial, part in zip(self.trials[own], _laid_out_as(tensor, gradient), strict=True):
+                self.parameters[trial][name].grad = part
 
     def _optimizers(self) -> dict[str, torch.optim.Optimizer]:
         """Trials whose updates take the same numbers share a parameter group."""
@@ -254,10 +270,9 @@ def _network(config: TrialConfig, data: TensorDataModule, snapshot: Snapshot | N
     return network
 
 
-def _architecture(config: TrialConfig) -> tuple[str, object]:
-    return config.model.model_dump_json(
-        exclude={"init", "bias_init"} if isinstance(config.model, MLPConfig) else None
-    ), config.loss
+def _architecture(config: TrialConfig) -> str:
+    only_at_the_start = {"init", "bias_init"} if isinstance(config.model, MLPConfig) else None
+    return config.model.model_dump_json(exclude=only_at_the_start)
 
 
 def _geometry(data: TensorDataModule) -> tuple[int, ...]:
@@ -266,6 +281,11 @@ def _geometry(data: TensorDataModule) -> tuple[int, ...]:
 
 def _updates(config: TrialConfig) -> tuple[object, ...]:
     return config.optimizer, config.schedule, config.trainer.max_epochs
+
+
+def _laid_out_as(tensor: Tensor, values: Tensor) -> Tensor:
+    """Fused optimisers walk through memory, so a gradient needs the strides of its parameter."""
+    return values if values.stride() == tensor.stride() else torch.empty_like(tensor).copy_(values)
 
 
 def _by_trial(values: Tensor, like: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The stepper for built-in MLPs on a CPU. Each call into the kernels runs many whole steps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 
@@ -52,12 +52,14 @@ class CompiledStepper(Stepper):
             for config, source, totals in zip(configs, data, self._totals, strict=True)
         ]
         self._readers = []
-        inputs: dict[tuple[int, int], Inputs] = {}  # seeds read the same rows, in other orders
+        inputs: dict[
+            tuple[int, int], list[Inputs]
+        ] = {}  # seeds read the same rows, in other orders
         for group in grouped(range(len(configs)), data.__getitem__):
             source = data[group[0]]
             rows = batch_rows(configs[group[0]], source.info.rows)
             if (key := (id(source.splits), rows)) not in inputs:
-                inputs[key] = plan_inputs(source.splits, rows, memory)
+                inputs[key] = plan_inputs(source.splits, rows, memory, threads)
             trials = [self._trials[trial] for trial in group]
             self._readers.append(_Readers(source, trials, inputs[key], rows, memory))
         initial = cache(initial_weights)
@@ -78,21 +80,8 @@ class CompiledStepper(Stepper):
     def train(self, epoch: int) -> Tensor:
         self._totals[:] = 0
         for readers in self._readers:
-            source, size, steps = readers.source, readers.batch_rows, len(readers.trials[0].rates)
-            rates = epoch_rates([trial.config for trial in readers.trials], epoch, steps)
-            keys, order = step_keys(source.seed, epoch, steps).long().numpy(), source.order(epoch)
-            if source.augments:
-                at_once = math.ceil(_AUGMENTED_ROWS / size)
-                parts = source.training_rows(source.splits.rows["train"], epoch, at_once * size)
-                blocks = ((rows, np.arange(len(rows.y))) for rows in parts)
-            else:
-                at_once, blocks = steps, iter([(source.splits.rows["train"], order)])
-            for first, (rows, order) in zip(range(0, steps, at_once), blocks, strict=True):
-                for trial, own in zip(
-                    readers.trials, rates[:, first : first + at_once], strict=True
-                ):
-                    trial.rates[: len(own)] = own
-                self._run(readers, readers.block(rows, order, epoch * steps + first, keys[first:]))
+            for block in readers.training_blocks(epoch):
+                self._run(readers, block)
         return torch.tensor(self._totals)
 
     def evaluate(self, split: Split) -> Tensor:
@@ -109,13 +98,14 @@ class CompiledStepper(Stepper):
         self._threads.shutdown()
 
     def _run(self, readers: "_Readers", block: Block) -> None:
-        packed = pack([block])
+        blocks = [pack([block._replace(inputs=own)]) for own in readers.inputs]
         if len(self._teams) == 1 and len(block.order) * readers.parameters < _BRIEF:
-            self._kernels(packed, self._teams[0])
+            self._kernels(blocks[0], self._teams[0])
             return
         # Only the main thread hears signals, and only in Python, so it stays out of the kernels.
         try:
-            running = [self._threads.submit(self._kernels, packed, team) for team in self._teams]
+            pairs = zip(blocks, self._teams, strict=True)
+            running = [self._threads.submit(self._kernels, *pair) for pair in pairs]
             while wait(running, timeout=0.2).not_done:
                 pass
         except BaseException:
@@ -130,14 +120,31 @@ class _Readers:
         self,
         source: TensorDataModule,
         trials: list[CompiledTrial],
-        inputs: Inputs,
+        inputs: list[Inputs],
         batch_rows: int,
         memory: Memory,
     ) -> None:
         self.source, self.trials, self.inputs, self.batch_rows = source, trials, inputs, batch_rows
         self.parameters = sum(count_parameters(trial.layers) + 1000 for trial in trials)
-        self.bundles = pack(plan_bundles(trials, inputs.x, batch_rows, memory))
-        self.scores = memory.shared("scores", 2, inputs.x.rows)
+        self.bundles = pack(plan_bundles(trials, inputs[0].x, batch_rows, memory))
+        self.scores = memory.shared("scores", 2, inputs[0].x.rows)
+
+    def training_blocks(self, epoch: int) -> Iterator[Block]:
+        """Run each before taking the next, for which the trials' rates are then set."""
+        source, steps = self.source, len(self.trials[0].rates)
+        rows, keys = (
+            source.splits.rows["train"],
+            step_keys(source.seed, epoch, steps).long().numpy(),
+        )
+        rates = epoch_rates([trial.config for trial in self.trials], epoch, steps)
+        at_once = math.ceil(_AUGMENTED_ROWS / self.batch_rows) if source.augments else steps
+        augmented = source.training_rows(rows, epoch, at_once * self.batch_rows)
+        for first in range(0, steps, at_once):
+            for trial, own in zip(self.trials, rates[:, first : first + at_once], strict=True):
+                trial.rates[: len(own)] = own
+            rows = next(augmented) if source.augments else rows
+            order = np.arange(len(rows.y)) if source.augments else source.order(epoch)
+            yield self.block(rows, order, epoch * steps + first, keys[first:])
 
     def block(
         self, rows: Rows, order: np.ndarray, first_step: int = 0, keys: np.ndarray | None = None
@@ -147,12 +154,12 @@ class _Readers:
         return Block(
             *stored(rows, info.in_features),
             order=order,
-            batch_size=self.inputs.x.rows - 1 if keys is None else self.batch_rows,
+            batch_size=self.inputs[0].x.rows - 1 if keys is None else self.batch_rows,
             training=keys is not None,
             first_step=first_step,
             dropout_keys=np.empty(0) if keys is None else keys,
             objective=plan.OBJECTIVES.index(info.objective.loss_name),
-            inputs=self.inputs,
+            inputs=self.inputs[0],
             scores=self.scores,
             bundles=self.bundles,
         )

@@ -25,8 +25,8 @@ def stored(rows: Rows, inputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return nothing, x.float().numpy(), targets
 
 
-def plan_inputs(splits: Splits, batch_rows: int, memory: Memory) -> Inputs:
-    """What this decides changes last bits, so it looks only at the data and the batch size."""
+def plan_inputs(splits: Splits, batch_rows: int, memory: Memory, threads: int) -> list[Inputs]:
+    """For each thread. Its choices change last bits, so only the data and the batch size decide."""
     info, preprocess = splits.info, Preprocess(splits.info)
     width = info.in_features
 
@@ -49,11 +49,14 @@ def plan_inputs(splits: Splits, batch_rows: int, memory: Memory) -> Inputs:
     # for `base`, and an odd height also spreads the strips over the cache.
     rows = round_up(min(max(batch_rows, 32), PASS_ROWS)) + 1
     words = math.ceil(rows / WORD) * math.ceil(width / GROUP)
-    return Inputs(
-        x=memory.shared("inputs", rows, width),
-        targets=memory.matrix(1, rows),
-        offset=offset,
-        scale=scale,
-        base=base.astype(memory.dtype) if skips and base.any() else memory.zeros(0),
-        in_use=np.zeros(words if skips else 0, np.int64),
-    )
+    return [
+        Inputs(
+            x=memory.shared(("inputs", thread), rows, width),
+            targets=memory.matrix(1, rows),
+            offset=offset,
+            scale=scale,
+            base=base.astype(memory.dtype) if skips and base.any() else memory.zeros(0),
+            in_use=np.zeros(words if skips else 0, np.int64),
+        )
+        for thread in range(threads)
+    ]
