@@ -100,10 +100,11 @@ def main() -> None:
     for _ in range(args.count):
         shape = {name: draw.choice(values) for name, values in AXES.items()}
         ratios.append(speed_up(**shape))
-        if ratios[-1] < 1:
+        if ratios[-1] < 1.3:
             print(f"{ratios[-1]:.2f}x", *(f"{k}={v}" for k, v in shape.items()), flush=True)
     slower = sum(ratio < 1 for ratio in ratios)
-    print(f"Median {median(ratios):.2f}x Loop; slower on {slower} of {len(ratios)} shapes")
+    print(f"Median {median(ratios):.2f}x Loop, and at worst {min(ratios):.2f}x")
+    print(f"Slower on {slower} of {len(ratios)} shapes")
 
 
 if __name__ == "__main__":

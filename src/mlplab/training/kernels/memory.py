@@ -79,20 +79,25 @@ def read(typing: Any, span: Any, start: Any) -> Any:
 
 
 @intrinsic
-def read_some(typing: Any, span: Any, start: Any, count: Any) -> Any:
-    """As `read`, of fewer than LANES values. The other lanes are zero."""
+def read_to_end(typing: Any, span: Any, start: Any) -> Any:
+    """As `read`, with zeros in any lanes that lie past the end of the span."""
     vector = VectorType(span.item, LANES)
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        room = cgutils.alloca_once(builder, context.get_value_type(vector))
-        builder.store(room.type.pointee(None), room)
         first = _address(builder, *values)
-        with cgutils.for_range(builder, values[2]) as loop:
-            value = builder.load(builder.gep(first, [loop.index]))
-            builder.store(value, builder.gep(builder.bitcast(room, first.type), [loop.index]))
-        return builder.load(room)
+        left = builder.sub(builder.extract_value(values[0], 1), values[1])
+        kind = context.get_value_type(vector)
+        result, room = cgutils.alloca_once(builder, kind), cgutils.alloca_once(builder, kind)
+        with builder.if_else(builder.icmp_signed(">=", left, _INT(LANES)), True) as (whole, short):
+            with whole:
+                builder.store(builder.load(_as_vector(builder, first, LANES), align=1), result)
+            with short:
+                builder.store(kind(None), room)
+                cgutils.memcpy(builder, builder.bitcast(room, first.type), first, left)
+                builder.store(builder.load(room), result)
+        return builder.load(result)
 
-    return vector(span, _INDEX, _INDEX), lower
+    return vector(span, _INDEX), lower
 
 
 @intrinsic

@@ -97,7 +97,8 @@ def _for_tile(depth: int, width: int) -> tuple[Any, Any]:
 
 # A panel is covered by the widest tiles that fit. A narrow tile has too few sums to keep the
 # processor busy, so where nothing is skipped it is made deeper. No choice here changes a bit.
-_WIDE, _HALF, _NARROW = (min(TARGET.tile_width, width) for width in (64, 32, 16))
+_LINE = 8 if TARGET.real == "float64" else 16  # numbers in 64 bytes
+_WIDE, _HALF, _NARROW = (min(TARGET.tile_width, lines * _LINE) for lines in (4, 2, 1))
 _DEEP = 2 * GROUP if _NARROW < _WIDE else GROUP
 _multiply_wide, _correlate_wide = _for_tile(GROUP, _WIDE)
 _multiply_half, _correlate_half = _for_tile(GROUP, _HALF)

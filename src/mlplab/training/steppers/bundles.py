@@ -84,7 +84,7 @@ class _Planner:
     one_pass: bool
 
     def bundle(self, trials: Sequence[CompiledTrial], x: Matrix) -> Bundle:
-        memory, width = self.memory, sum(map(_width, trials))
+        memory, width = self.memory, sum(map(_width, trials[:-1])) + trials[-1].layers[0].outputs
         y, dy = (memory.shared((role, 0), x.rows, width) for role in ("y", "dy"))
         weights = memory.matrix(round_up(x.columns, GROUP) + 1, width)
         gradient, nothing = self._gradient(weights, "first"), memory.nothing
@@ -131,9 +131,12 @@ class _Planner:
     def _gradient(self, weights: Matrix, role: object) -> Matrix:
         if self.folded or not weights.columns:
             return weights
-        if self.one_pass:  # it is used up before the next bundle's turn
-            return self.memory.shared(("gradient", role), weights.rows, weights.columns)
-        return self.memory.matrix(weights.rows, weights.columns)
+        shape = weights.rows, weights.columns
+        if not self.one_pass:
+            return self.memory.matrix(*shape)
+        # It is used up before the next bundle's turn. Only equal shapes share, since a product may
+        # leave padding unwritten, and that must stay zero.
+        return self.memory.shared(("gradient", role, shape), *shape)
 
     def _averages(self, trial: CompiledTrial, weights: Matrix) -> np.ndarray:
         size = len(trial.config.optimizer.averages) * len(weights.values)
