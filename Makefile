@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := outputs/demo_$(shell date +%Y-%m-%d_%H-%M-%S)
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-newest test-oldest lint bench
 
 install: .venv/.installed
 
@@ -17,6 +17,14 @@ demo: install
 
 test: install
 	$(BIN)/pytest -n auto
+
+# The identity tests in an environment of their own, with the newest or the oldest libraries.
+VERSIONS_newest := --upgrade
+VERSIONS_oldest := torch==2.9.0 numba==0.62.0 numpy==1.26.0
+test-newest test-oldest: test-%: install
+	test -d .venv-$* || $(BIN)/uv venv --python $(BIN)/python .venv-$*
+	$(BIN)/uv pip install --python .venv-$* -e . pytest hypothesis $(VERSIONS_$*)
+	.venv-$*/bin/pytest tests/training/test_identity.py -k 'every_machine or neighbours'
 
 lint: install
 	$(BIN)/ruff check .

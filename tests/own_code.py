@@ -92,6 +92,16 @@ class Branching(nn.Linear):
         return outputs if outputs.mean() > 0 else -outputs
 
 
+class Replacing(nn.Linear):
+    def __init__(self, in_features, out_features):
+        super().__init__(in_features, out_features)
+        self.register_buffer("mean", torch.zeros(in_features))
+
+    def forward(self, x):
+        self.mean = 0.9 * self.mean + 0.1 * x.mean(0)
+        return super().forward(x - self.mean)
+
+
 class Notes(Callback):
     def on_job_start(self, config, **_):
         with open("notes.txt", "a") as file:

@@ -5,10 +5,11 @@ import pytest
 import torch
 from own_code import Blobs
 from pytorch_lightning import LightningModule, Trainer
+from stacks import check_twins, make_config
 from support import idx_files, result, write_files
 from torchvision import datasets
 
-from mlplab.data import KMNIST, MNIST, FashionMNIST, Spirals
+from mlplab.data import KMNIST, MNIST, Dataset, FashionMNIST, Rows, Spirals, TensorDataModule
 from mlplab.errors import InputError
 
 
@@ -49,6 +50,34 @@ def test_standardizing_is_fitted_on_the_training_rows():
     x, _ = epoch(data.train_dataloader())
     torch.testing.assert_close(torch.std_mean(x, 0, correction=0), (torch.ones(2), torch.zeros(2)))
     assert epoch(data.val_dataloader())[0].mean(0).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "words"),
+    [
+        (torch.zeros(2, 3), [0, 2], "labels from 0 to 2"),
+        (torch.zeros(2, 3), [-1, 1], "labels from -1 to 1"),
+        (torch.zeros(2, 4), [0, 1], r"should be \[2, 3\]"),
+        (torch.zeros(1, 3), [0, 1], "y of shape"),
+    ],
+)
+def test_rows_that_do_not_fit_together_are_refused(x, y, words):
+    class Own(TensorDataModule):
+        def load(self):
+            train = Rows(torch.zeros(20, 3), torch.arange(20) % 2)
+            return Dataset(train, Rows(x, torch.tensor(y)), ["a", "b"])
+
+    with pytest.raises(InputError, match=f"Own: its test rows.*{words}"):
+        Own().test_dataloader()
+
+
+def test_a_users_own_augmentation_reaches_the_compiled_stepper():
+    class Noisy(Blobs):
+        def augment(self, x, draws):
+            return x + draws[:, :1]
+
+    config = make_config(500, trainer={"precision": "64-true"}, hidden_sizes=4, dropout=0.1)
+    check_twins("compiled", [config], [Noisy(2500, batch_size=500)])
 
 
 def test_a_datamodule_works_in_a_plain_trainer():

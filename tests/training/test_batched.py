@@ -71,10 +71,19 @@ def test_engine_stacked_takes_a_users_model(mlplab, train, name):
         assert weights(ours).keys() == weights(theirs).keys()
 
 
-def test_a_model_that_vmap_cannot_batch_is_refused_before_anything_trains(mlplab, tmp_path):
-    command = f"train -m {SMALL} model._target_=own_code.Branching engine=stacked hydra.run.dir=run"
+def test_a_model_that_draws_random_numbers_draws_the_same_beside_another():
+    configs = [
+        make_config(16, None, FLOAT64, _target_="own_code.Net", trouble=name) for name in "ab"
+    ]
+    check_twins("batched", configs, [Blobs(batch_size=16)] * 2)
+
+
+@pytest.mark.parametrize(("name", "reason"), [("Branching", "control flow"), ("Replacing", "mean")])
+def test_a_model_that_vmap_cannot_batch_is_refused_at_once(mlplab, tmp_path, name, reason):
+    command = f"train -m {SMALL} model._target_=own_code.{name} engine=stacked hydra.run.dir=run"
     error = mlplab(command, status=2).err
-    assert "engine=stacked: torch.func.vmap cannot batch own_code.Branching" in error
+    assert f"engine=stacked: torch.func.vmap cannot batch own_code.{name}" in error
+    assert reason in error
     assert "engine=autograd" in error
     assert not (tmp_path / "run").exists()
 

@@ -10,11 +10,7 @@ from mlplab.seeds import Stream
 class KeyedDropout(nn.Dropout):
     """An engine sets `key` before each step. Without one, this is an ordinary `nn.Dropout`."""
 
-    key: Tensor | None
-
-    def __init__(self, p: float) -> None:
-        super().__init__(p)
-        self.register_buffer("key", None, persistent=False)
+    key: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         if self.key is None or not self.training:
@@ -37,10 +33,8 @@ def step_keys(seed: int, epoch: int, steps: int, rank: int = 0) -> Tensor:
     return torch.from_numpy(stream.bits(steps).astype("int32"))
 
 
-def layer_keys(network: nn.Module, key: Tensor) -> dict[str, Tensor]:
-    """A step's key for each of the network's dropout layers, by the layer's name."""
-    keys = {}
-    for name, module in network.named_children():
+def set_keys(network: nn.Module, key: Tensor) -> None:
+    """From a step's key, give each of the network's dropout layers one of its own."""
+    for module in network.children():
         if isinstance(module, KeyedDropout):
-            keys[name] = key = key + MIX[0]
-    return keys
+            module.key = key = key + MIX[0]

@@ -31,7 +31,7 @@ from mlplab.sweeps.resources import usable_cores
 from mlplab.sweeps.sampling import propose, tried
 from mlplab.sweeps.session import Session
 from mlplab.terminal import make_console, short_path
-from mlplab.training.choice import kernel_target
+from mlplab.training.choice import kernel_target, stepper_of
 from mlplab.training.datasets import Datasets
 from mlplab.training.kernels.library import load_kernels
 from mlplab.training.trainer import is_distributed, make_trainer, quiet_lightning
@@ -126,12 +126,12 @@ class Campaign:
 
     def _load_kernels(self) -> None:
         """Before any worker starts, so that one process compiles them and forks inherit them."""
-        for record in {
-            t.record.config["trainer"].get("precision"): t.record
-            for t in self.trials
-            if t.record.stepper == "compiled"
-        }.values():
-            load_kernels(kernel_target(validate(record.config)))
+        kinds = {
+            (t.record.stepper, t.record.config["trainer"].get("precision")): t for t in self.trials
+        }
+        for trial in kinds.values():
+            if stepper_of(trial.record, config := validate(trial.record.config)) == "compiled":
+                load_kernels(kernel_target(config))
 
     def _prepare(self, jobs: Sequence[Job], swept: list[dict[str, Setting]]) -> list[Trial]:
         return prepare(jobs, swept, self.datasets, self.origin[0], single=self.search is None)

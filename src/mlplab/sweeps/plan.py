@@ -33,7 +33,7 @@ def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list
     ]
     # Each worker in turn takes whatever fits its share, in that order, so that it gets whole
     # groups and equal shapes where it can.
-    stacks = defaultdict(list)
+    stacks: dict[Hashable, list[Item]] = defaultdict(list)
     for worker in range(workers, 0, -1):
         room, passed_over = sum(map(_cost, waiting)) / worker, []
         smallest = min(map(_cost, waiting), default=0)

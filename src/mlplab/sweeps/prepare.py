@@ -122,7 +122,7 @@ def _check_model(config: TrialConfig, info: DataInfo) -> int:
         if config.engine == "stacked" and (reason := why_not_batched(network, rows)):
             raise InputError(
                 f"engine=stacked: torch.func.vmap cannot batch {model.target_class}, so use "
-                f"engine=autograd. It says: {reason}"
+                f"engine=autograd. The reason: {reason}"
             )
     except InputError:
         raise

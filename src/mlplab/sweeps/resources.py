@@ -26,11 +26,13 @@ def usable_cores() -> int:
 
 
 def threads_for(config: TrialConfig, parameters: int) -> int:
-    """For a single run. A step of under 0.1 ms of arithmetic only loses by being shared out."""
+    """For a single run. A thread only pays if it gets some 30 µs of each step."""
     if is_distributed(config.trainer):
         return 1  # in each of its processes
-    small = isinstance(config.model, MLPConfig) and parameters * config.data.batch_size < 4e6
-    return config.workers or (1 if small else usable_cores())
+    worthwhile = usable_cores()
+    if isinstance(config.model, MLPConfig):
+        worthwhile = min(worthwhile, parameters * config.data.batch_size // 2_000_000)
+    return config.workers or max(1, worthwhile)
 
 
 def free_memory(device: str) -> int:

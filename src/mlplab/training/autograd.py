@@ -11,7 +11,7 @@ from mlplab.config.build import build_network
 from mlplab.config.schema import MLPConfig
 from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo, Split
-from mlplab.models.dropout import layer_keys, step_keys
+from mlplab.models.dropout import set_keys, step_keys
 from mlplab.models.weights import Weights
 from mlplab.seeds import stream_seed
 from mlplab.training.engine import Batch, Engine, Snapshot, on_host
@@ -44,8 +44,7 @@ class AutogradModule(Engine):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         if self._dropout_keys is not None:
-            for name, key in layer_keys(self.network, self._dropout_keys[batch_idx]).items():
-                self.network.get_submodule(name).key = key
+            set_keys(self.network, self._dropout_keys[batch_idx])
         x, y = self._share(batch)
         outputs = self(x)
         self._measure(outputs.detach(), y, "train")

@@ -26,7 +26,7 @@ from mlplab.training.kernels.plan import Packed
 from mlplab.training.kernels.target import VARIABLE, Target
 
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(portable.__file__)]
-_engines = []  # each owns the memory that its code is in
+_engines: list[binding.ExecutionEngine] = []  # each owns the memory that its code is in
 
 
 @cache

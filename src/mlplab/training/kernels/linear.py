@@ -4,8 +4,6 @@ A first layer passes its thread's own x, with `in_use`. If `based`, that x has a
 `plan.Inputs`. That row's product belongs to every row, so its gradient is the sum of theirs.
 """
 
-import numpy as np
-
 from mlplab.training.kernels.language import inlined, kernel
 from mlplab.training.kernels.memory import load, part, store, transpose
 from mlplab.training.kernels.plan import LANES, PANEL, WORD, Integers, Layer, Matrix, Team
@@ -81,7 +79,7 @@ def input_gradient(team: Team, layer: Layer, rows: int, none: Integers) -> None:
     """dx = dy @ weights.T"""
     dx, dy = layer.dx, layer.dy
     height = pieces(dy.columns, LANES) * LANES + 1
-    transposed = Matrix(part(team.scratch.values, 0, height * PANEL), height, np.int64(PANEL))
+    transposed = Matrix(part(team.scratch.values, 0, height * PANEL), height, int(PANEL))
     parts = _parts(team, dx.columns)
     for task in share(team, pieces(dx.columns, PANEL) * parts):
         columns, own = _task(task, parts, dx.columns, rows, WORD)

@@ -13,7 +13,7 @@ from mlplab.training.kernels.plan import LANES
 from mlplab.training.kernels.vectors import call_llvm, shuffle
 
 _INT, _INT32, _NOTHING = ir.IntType(64), ir.IntType(32), ir.VoidType()
-_INDEX = types.int64
+_INDEX, _ONE = types.int64, _INT(1)
 
 
 def _check(builder: Any, start: Any, count: Any, size: Any) -> None:
@@ -24,7 +24,7 @@ def _check(builder: Any, start: Any, count: Any, size: Any) -> None:
             call_llvm(builder, "trap", _NOTHING)
 
 
-def _address(builder: Any, span: Any, start: Any, count: Any = _INT(1)) -> Any:  # noqa: B008
+def _address(builder: Any, span: Any, start: Any, count: Any = _ONE) -> Any:
     _check(builder, start, count, builder.extract_value(span, 1))
     return builder.gep(builder.extract_value(span, 0), [start])
 
@@ -72,7 +72,7 @@ def read(typing: Any, span: Any, start: Any) -> Any:
     """span[start : start + LANES], as a vector."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        address = _address(builder, *values, _INT(LANES))
+        address = _address(builder, values[0], values[1], _INT(LANES))
         return builder.load(_as_vector(builder, address, LANES), align=1)
 
     return VectorType(span.item, LANES)(span, _INDEX), lower
@@ -103,7 +103,7 @@ def read_to_end(typing: Any, span: Any, start: Any) -> Any:
 @intrinsic
 def write(typing: Any, span: Any, start: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
-        address = _address(builder, *values[:2], _INT(LANES))
+        address = _address(builder, values[0], values[1], _INT(LANES))
         builder.store(values[2], _as_vector(builder, address, LANES), align=1)
 
     return types.none(span, _INDEX, vector), lower
@@ -154,19 +154,20 @@ def registers(typing: Any, count: Any, lanes: Any) -> Any:
 # Matrices.
 
 
-def _cell(builder: Any, matrix: Any, row: Any, column: Any, count: int, ahead: int = 0) -> Any:
-    """The address of `count` values in the strip that is `ahead` of the column's own."""
+def _cell(builder: Any, place: Any, count: int, ahead: int = 0) -> Any:
+    """The address of `count` values, `ahead` strips from a place: a matrix, a row and a column."""
+    matrix, row, column = place
     rows = builder.extract_value(matrix, 1)
     _check(builder, row, _INT(1), rows)
-    strip, place = builder.udiv(column, _INT(LANES)), builder.urem(column, _INT(LANES))
+    strip, lane = builder.udiv(column, _INT(LANES)), builder.urem(column, _INT(LANES))
     corner = builder.mul(builder.mul(builder.add(strip, _INT(ahead)), rows), _INT(LANES))
-    start = builder.add(builder.add(corner, place), builder.mul(row, _INT(LANES)))
+    start = builder.add(builder.add(corner, lane), builder.mul(row, _INT(LANES)))
     return _address(builder, builder.extract_value(matrix, 0), start, _INT(count))
 
 
-def _pieces(builder: Any, matrix: Any, row: Any, column: Any, lanes: int) -> list[Any]:
+def _pieces(builder: Any, place: Any, lanes: int) -> list[Any]:
     count = min(lanes, LANES)
-    cells = (_cell(builder, matrix, row, column, count, ahead) for ahead in range(lanes // count))
+    cells = (_cell(builder, place, count, ahead) for ahead in range(lanes // count))
     return [_as_vector(builder, cell, count) for cell in cells]
 
 
@@ -175,7 +176,7 @@ def load(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     """matrix[row, column : column + lanes], as a vector."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        pieces = _pieces(builder, *values[:3], lanes.literal_value)
+        pieces = _pieces(builder, values[:3], lanes.literal_value)
         found = [builder.load(piece, align=1) for piece in pieces]
         while len(found) > 1:
             pairs = zip(found[::2], found[1::2], strict=True)
@@ -188,7 +189,7 @@ def load(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
 @intrinsic
 def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
-        for i, piece in enumerate(_pieces(builder, *values[:3], vector.lanes)):
+        for i, piece in enumerate(_pieces(builder, values[:3], vector.lanes)):
             lanes = range(vector.lanes)[i * LANES : (i + 1) * LANES]
             builder.store(shuffle(builder, values[3], values[3], lanes), piece, align=1)
 
@@ -200,7 +201,7 @@ def cells(typing: Any, matrix: Any, row: Any, column: Any, count: Any) -> Any:
     """matrix[row, column : column + count], as a span. They must lie in one strip."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        address = _cell(builder, *values[:3], count.literal_value)
+        address = _cell(builder, values[:3], count.literal_value)
         return cgutils.make_anonymous_struct(builder, [address, _INT(count.literal_value)])
 
     return Span(REAL)(matrix, _INDEX, _INDEX, count), lower
@@ -215,7 +216,7 @@ def transpose(
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
         def square(matrix: Any, top: Any, left: Any) -> list[Any]:
             rows = (builder.add(top, _INT(i)) for i in range(LANES))
-            return [_pieces(builder, matrix, row, left, LANES)[0] for row in rows]
+            return [_pieces(builder, (matrix, row, left), LANES)[0] for row in rows]
 
         rows = [builder.load(address, align=1) for address in square(*values[:3])]
         for size in (1, 2, 4, 8):  # swap the off-diagonal blocks of each size

@@ -68,7 +68,7 @@ def score(team: Team, block: Block, network: Network, rows: int, scale: float) -
     last = network.layers[network.layers.size - 1]
     count = last.y.columns
     height = pieces(count, LANES) * LANES
-    outputs = Matrix(part(team.scratch.values, 0, height * LANES), height, np.int64(LANES))
+    outputs = Matrix(part(team.scratch.values, 0, height * LANES), height, int(LANES))
     for piece in share(team, pieces(rows, LANES)):
         row = piece * LANES
         for k in range(0, count, LANES):

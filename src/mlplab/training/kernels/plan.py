@@ -14,7 +14,7 @@ WORD = 64  # rows that one word of `Inputs.in_use` stands for
 PASS_ROWS = 256
 
 # All that has a kernel. A structure names one by its place here.
-LAYERS = ("Linear", "LayerNorm", "Dropout")
+LAYERS: tuple[str, ...] = ("Linear", "LayerNorm", "Dropout")
 LAYERS += ("relu", "leaky_relu", "sigmoid", "tanh", "gelu", "silu", "identity")
 OBJECTIVES = ("cross_entropy", "squared_error")
 LOSS_SETTINGS = ("label_smoothing",)

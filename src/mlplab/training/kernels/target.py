@@ -51,9 +51,13 @@ class Target(NamedTuple):
 @cache
 def this_machine(precision: Precision = "float32") -> Target:
     """Numba's own variables choose another instruction set, or switch bounds checks on."""
+    try:
+        features = binding.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list them on every system, and then goes by the CPU's name
+        features = ""
     return Target(
         os.environ.get("NUMBA_CPU_NAME", binding.get_host_cpu_name()),
-        os.environ.get("NUMBA_CPU_FEATURES", binding.get_host_cpu_features().flatten()),
+        os.environ.get("NUMBA_CPU_FEATURES", features),
         precision,
         checked=os.environ.get("NUMBA_BOUNDSCHECK") == "1",
     )

@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 from torch.nn.functional import linear
 
-from mlplab.models.dropout import layer_keys
+from mlplab.models.dropout import set_keys
 from mlplab.models.weights import Weights
 
 
@@ -40,26 +41,27 @@ class Vmapped:
         """`x` is `shared`, or else has a first axis of copies, as dropout's `keys` do."""
         if self.module.training != training:
             self.module.train(training)
-        dropout = {} if keys is None else layer_keys(self.module, keys)
-        named = self.tensors | {f"{name}.key": key for name, key in dropout.items()}
         products = None
         if self.wide is not None:
             weights = self.tensors[self._names[f"{self.wide}.weight"]]
             products = linear(x.flatten(1).to_mkldnn(), weights.flatten(0, 1)).to_dense()
             products = products.unflatten(1, weights.shape[:2])
 
-        def one(x: Tensor, product: Tensor, *tensors: Tensor) -> Tensor:
+        def one(x: Tensor, product: Any, key: Any, *tensors: Tensor) -> Tensor:
+            if keys is not None:
+                set_keys(self.module, key)
             if self.wide is not None:
                 layer = self.module.get_submodule(self.wide)
                 vars(layer)["forward"] = lambda _: (
                     product + (0 if layer.bias is None else layer.bias)
                 )
-            own = dict(zip(named, tensors, strict=True))
+            own = dict(zip(self.tensors, tensors, strict=True))
             own |= {name: own[first] for name, first in self._names.items()}
             return functional_call(self.module, own, (x,), tie_weights=False)
 
-        axes = (None if shared else 0, None if products is None else 1, *[0] * len(named))
-        return vmap(one, axes, randomness="same")(x, products, *named.values())
+        axes = None if shared else 0, None if products is None else 1, None if keys is None else 0
+        batched = vmap(one, (*axes, *[0] * len(self.tensors)), randomness="same")
+        return batched(x, products, keys, *self.tensors.values())
 
     def weights(self, index: int) -> Weights:
         own = {name: tensor.detach()[index].contiguous() for name, tensor in self.tensors.items()}
@@ -79,13 +81,16 @@ def tensors_of(network: nn.Module, remove_duplicate: bool = True) -> dict[str, T
 def layer_on_the_inputs(network: nn.Module, shape: Sequence[int]) -> str | None:
     """The name of a plain linear layer that only ever takes the rows themselves, if any does."""
     network, x = copy.deepcopy(network), 1e6 * torch.randn(4, *shape)
-    rows, takes_them = x.flatten(1).clone(), {}
+    rows = x.flatten(1).clone()
+    takes_them: dict[nn.Module, bool] = {}
 
     def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         same = any(i.data_ptr() == x.data_ptr() and torch.equal(i, rows) for i in inputs)
         takes_them[layer] = takes_them.get(layer, True) and same
 
-    names = {m: name for name, m in network.named_modules() if name and type(m) is nn.Linear}
+    names: dict[nn.Module, str] = {
+        m: name for name, m in network.named_modules() if name and type(m) is nn.Linear
+    }
     for layer in names:
         if isinstance(layer.weight, nn.Parameter):
             layer.register_forward_pre_hook(note)
@@ -97,12 +102,16 @@ def layer_on_the_inputs(network: nn.Module, shape: Sequence[int]) -> str | None:
 @torch.no_grad()
 @torch.random.fork_rng(devices=[])
 def why_not_batched(network: nn.Module, x: Tensor) -> str | None:
-    """torch's complaint, if the network runs on these rows by itself and not under `vmap`."""
+    """The reason, if the network runs on these rows by itself and not under `vmap`."""
     network = copy.deepcopy(network)
+    before = tensors_of(network)
     network(x)
+    for name, tensor in tensors_of(network).items():
+        if tensor is not before.get(name):
+            return f"its forward pass replaces {name}, where it would have to change it in place"
     try:
         Vmapped([network] * 2, x.device)(x, True, None, training=True)
-    except (RuntimeError, KeyError) as error:
+    except RuntimeError as error:
         return str(error).partition("\n")[0]
     return None
 

@@ -1,0 +1,149 @@
+"""Trials that take each step together on the batched stepper, in a group for each architecture.
+
+Axes: T trials, L distinct sources of batches, B rows, C outputs.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mlplab.config.schema import MLPConfig
+from mlplab.data.info import Split
+from mlplab.data.module import Batches
+from mlplab.models.dropout import step_keys
+from mlplab.seeds import stream_seed
+from mlplab.training.choice import STACK_PRECISIONS
+from mlplab.training.engine import Batch, Snapshot, on_host
+from mlplab.training.steppers.base import Stepper, batch_rows, epoch_rates, steps_per_epoch
+from mlplab.training.steppers.graphs import Graphed, side_by_side
+from mlplab.training.steppers.updater import Averages, Updater
+from mlplab.training.steppers.vmapped import Vmapped, layer_on_the_inputs
+
+_ROWS_AT_ONCE = 4096  # are scaled, and later tallied, together
+_WIDE_INPUTS = 128  # with fewer, oneDNN takes longer to start than it saves
+
+
+class Cohort:
+    """They have the same loss, and batches of the same shape."""
+
+    def __init__(
+        self,
+        stepper: Stepper,
+        groups: list[list[int]],
+        networks: Sequence[nn.Module],
+        device: torch.device,
+    ) -> None:
+        self.trials, self.device = [trial for group in groups for trial in group], device
+        self.configs = [stepper.configs[trial] for trial in self.trials]
+        self.sources = list(dict.fromkeys(stepper.data[trial] for trial in self.trials))
+        config, info = self.configs[0], self.sources[0].info
+        self.objective, self.batch_rows = info.objective, batch_rows(config, info.rows)
+        self.steps = steps_per_epoch(config, info.rows)
+        self.precision = STACK_PRECISIONS[str(config.trainer.precision)]
+        self.dtype = torch.float64 if config.trainer.float64 else torch.float32
+        reads = [self.sources.index(stepper.data[trial]) for trial in self.trials]
+        self.reads = torch.tensor(reads, device=device)
+
+        self.groups: list[tuple[Vmapped, slice]] = []
+        self.places: dict[int, tuple[Vmapped, int]] = {}
+        on_onednn = device.type == "cpu" and torch.backends.mkldnn.is_available()
+        widens = on_onednn and self.precision == "float32" and len(self.sources) == 1
+        for group in groups:
+            wide = None
+            if widens and info.in_features >= _WIDE_INPUTS:
+                wide = layer_on_the_inputs(networks[group[0]], info.input_shape)
+            model, start = Vmapped([networks[t] for t in group], device, wide), len(self.places)
+            self.groups.append((model, slice(start, start + len(group))))
+            self.places |= {trial: (model, index) for index, trial in enumerate(group)}
+        # A model of the user's own may do what a graph cannot capture.
+        built_in = all(isinstance(config.model, MLPConfig) for config in self.configs)
+        self.drops = built_in and any(config.mlp.dropout for config in self.configs)
+        self.graphed = built_in and device.type == "cuda"
+        like, models = self.reads.to(self.dtype), [model for model, _ in self.groups]
+        self.updater = Updater(self.configs, models, like, self.graphed)
+        self.streams = [torch.cuda.Stream(device) for _ in groups if self.graphed]
+        self._batches: dict[Split, list[Batches]] = {}
+        self.take_step = Graphed(self._step) if self.graphed else self._step
+
+    def train(self, epoch: int) -> Tensor:
+        rates = torch.from_numpy(epoch_rates(self.configs, epoch, self.steps).T.copy())
+        keys = torch.stack([step_keys(c.seed, epoch, self.steps) for c in self.configs], 1)
+        steps = zip(rates.to(self.device, self.dtype), keys.to(self.device), strict=True)
+        torch.manual_seed(stream_seed(self.configs[0].seed, "dropout", epoch))
+        totals: Any = 0
+        for x, y in self._blocks("train", epoch):
+            batches = zip(x.split(self.batch_rows, 1), y.split(self.batch_rows, 1), strict=True)
+            outputs = [self.take_step(*batch, *next(steps)) for batch in batches]
+            totals += self.objective.tally(torch.cat(outputs, 1), y)
+        return totals
+
+    @torch.no_grad()
+    def evaluate(self, split: Split) -> Tensor:
+        torch.manual_seed(stream_seed(self.configs[0].seed, split))
+        totals: Any = 0
+        for x, y in self._blocks(split):
+            outputs = [
+                torch.cat([self._forward(*group, rows, None, False) for group in self.groups])
+                for rows in x.split(max(self.batch_rows, 256), 1)
+            ]
+            totals += self.objective.tally(torch.cat(outputs, 1), y)
+        return totals
+
+    def snapshot(self, trial: int) -> Snapshot:
+        model, index = self.places[trial]
+        averages = self.updater.averages(self.trials.index(trial))
+        return Snapshot(on_host(model.weights(index)), on_host(averages))
+
+    def resume(self, trial: int, averages: Averages, epoch: int) -> None:
+        self.updater.resume(self.trials.index(trial), averages, epoch * self.steps)
+
+    def _blocks(self, split: Split, epoch: int = 0) -> Iterator[Batch]:
+        """Several batches at a time: x is [L, rows, ...], and y is [T, rows]."""
+        if split not in self._batches:
+            size = self.batch_rows * math.ceil(_ROWS_AT_ONCE / len(self.sources) / self.batch_rows)
+            distinct = {id(source.splits): source.splits for source in self.sources}  # of seeds
+            rows = {key: splits.rows[split].to(self.device) for key, splits in distinct.items()}
+            self._batches[split] = [
+                Batches(source, split, size, rows=rows[id(source.splits)])
+                for source in self.sources
+            ]
+        for parts in zip(*(batches.at(epoch) for batches in self._batches[split]), strict=True):
+            x, y = (torch.stack(p) if len(p) > 1 else p[0][None] for p in zip(*parts, strict=True))
+            yield x.to(self.dtype), (y.to(self.dtype) if y.is_floating_point() else y)[self.reads]
+
+    def _forward(
+        self, model: Vmapped, own: slice, x: Tensor, keys: Tensor | None, training: bool
+    ) -> Tensor:
+        """[T, B, C] for one group."""
+        shared, rounds = len(x) == 1, self.precision == "bfloat16"
+        with (
+            torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
+            if rounds
+            else nullcontext()
+        ):
+            outputs = model(x[0] if shared else x[self.reads[own]], shared, keys, training)
+        return outputs.reshape(model.size, x.shape[1], self.objective.outputs).to(self.dtype)
+
+    def _step(self, x: Tensor, y: Tensor, rates: Tensor, keys: Tensor) -> Tensor:
+        """One step of every trial. It returns their outputs, [T, B, C]."""
+        tasks = [
+            partial(self._forward, model, own, x, keys[own] if self.drops else None, True)
+            for model, own in self.groups
+        ]
+        outputs, settings = torch.cat(side_by_side(tasks, self.streams)), self.configs[0].loss
+        # No weight is in two trials, so the sum's gradient is each trial's own.
+        loss = self.objective.summed_loss(outputs.flatten(0, 1), y.flatten(), settings) / x.shape[1]
+        trained = [tensor for model, _ in self.groups for tensor in model.trained.values()]
+        found = iter(torch.autograd.grad(loss, trained, allow_unused=True))
+        updates = [
+            partial(self.updater.receive, model, own, [next(found) for _ in model.trained], rates)
+            for model, own in self.groups
+        ]
+        side_by_side(updates, self.streams)
+        self.updater.step(rates)
+        return outputs.detach()

@@ -1,0 +1,102 @@
+"""Clipping and optimiser steps for a cohort. Trials are counted through its groups, in order."""
+
+import inspect
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from mlplab.config.schema import TrialConfig
+from mlplab.training.steppers.base import grouped
+from mlplab.training.steppers.vmapped import Vmapped
+
+Averages = dict[str, dict[str, Tensor]]  # by kind, and then by parameter
+
+
+class Updater:
+    """torch's own optimisers, on each trial's views of its group's tensors."""
+
+    def __init__(
+        self, configs: Sequence[TrialConfig], groups: Sequence[Vmapped], like: Tensor, graphed: bool
+    ) -> None:
+        self.configs, self.graphed = configs, graphed
+        self.parameters = [
+            {name: tensor.detach()[index] for name, tensor in group.trained.items()}
+            for group in groups
+            for index in range(group.size)
+        ]
+        limits = [config.trainer.gradient_clip_val or math.inf for config in configs]
+        self.limits = like.new_tensor(limits) if min(limits) < math.inf else None
+        # Plain SGD is one operation for a whole group, where torch's takes one for each rate.
+        plain = all(config.optimizer.is_plain for config in configs)
+        by_name = [] if plain else grouped(range(len(configs)), lambda t: configs[t].optimizer.name)
+        self.optimizers = {configs[ts[0]].optimizer.name: self._optimizer(ts) for ts in by_name}
+
+    @torch.no_grad()
+    def receive(
+        self, group: Vmapped, own: slice, found: list[Tensor | None], rates: Tensor
+    ) -> None:
+        """Take a group's gradients, in the order of its `trained`. An unused tensor has None."""
+        gradients = {n: g for n, g in zip(group.trained, found, strict=True) if g is not None}
+        if self.limits is not None:
+            norm = sum(g.reshape(group.size, -1).square().sum(1) for g in gradients.values()) ** 0.5
+            factors = (self.limits[own] / (norm + 1e-6)).clamp(max=1)
+            gradients = {name: g * _by_trial(factors, g) for name, g in gradients.items()}
+        for name, gradient in gradients.items():
+            tensor = group.trained[name]
+            if not self.optimizers:
+                tensor.addcmul_(gradient, _by_trial(rates[own], gradient), value=-1)
+                continue
+            if (
+                gradient.stride() != tensor.stride()
+            ):  # fused optimisers walk straight through memory
+                gradient = torch.empty_like(tensor).copy_(gradient)
+            for parameters, part in zip(self.parameters[own], gradient, strict=True):
+                parameters[name].grad = part
+
+    def step(self, rates: Tensor) -> None:
+        for optimizer in self.optimizers.values():
+            # A graph must read each rate from a tensor, which fused kernels want in float32.
+            found = rates.float() if self.graphed else rates.tolist()
+            for settings in optimizer.param_groups:
+                settings["lr"] = found[settings["trial"]]
+            optimizer.step()
+
+    def averages(self, trial: int) -> Averages:
+        settings, averages = self.configs[trial].optimizer, {}
+        for kind in settings.averages:
+            state, named = self.optimizers[settings.name].state, self.parameters[trial].items()
+            averages[kind] = {name: state[p][kind] for name, p in named if state.get(p)}
+        return averages
+
+    def resume(self, trial: int, averages: Averages, steps: int) -> None:
+        state = self.optimizers[self.configs[trial].optimizer.name].state
+        for kind, named in averages.items():
+            for name, average in named.items():
+                parameter = self.parameters[trial][name]
+                state[parameter][kind] = torch.empty_like(parameter).copy_(average)
+                state[parameter]["step"] = parameter.new_tensor(steps, dtype=torch.float32)
+
+    def _optimizer(self, trials: list[int]) -> torch.optim.Optimizer:
+        """Trials whose updates take the same numbers share a parameter group."""
+        configs = self.configs
+        alike = grouped(
+            trials,
+            lambda t: (configs[t].optimizer, configs[t].schedule, configs[t].trainer.max_epochs),
+        )
+        groups = [
+            configs[same[0]].optimizer.arguments()
+            | {"trial": same[0], "params": [p for t in same for p in self.parameters[t].values()]}
+            for same in alike
+        ]
+        kind = getattr(torch.optim, configs[trials[0]].optimizer.torch_class)
+        wanted, known = (
+            {"fused": True, "capturable": self.graphed},
+            inspect.signature(kind).parameters,
+        )
+        return kind(groups, **{key: value for key, value in wanted.items() if key in known})
+
+
+def _by_trial(values: Tensor, like: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (like.ndim - 1))
