@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 from tables import write_large
 from timing import run
-from workloads import read_images
+from workloads import WORKLOADS, read_images
 
 GRID = "model.activation=relu,tanh,sigmoid,gelu model.hidden_sizes=range(4,104,4)"
 MANY = f"data=spirals trainer.max_epochs=10 {GRID} optimizer.lr=range(0.05,0.55,0.05)"
@@ -94,7 +94,10 @@ def prepare(folder: Path) -> None:
     lines = (f"{at},{i % 7},{i % 3}\n" for i, at in enumerate(times.astype(str).tolist()))
     (folder / "times.csv").write_text("at,x,target\n" + "".join(lines))
     np.save(folder / "points.npy", random.normal(size=(10**6, 2)))
-    np.save(folder / "images.npy", images := read_images("train-images-idx3-ubyte.gz", (28, 28)))
+    np.save(
+        folder / "images.npy",
+        images := read_images("train-images-idx3-ubyte.gz", WORKLOADS["single"]),
+    )
     (folder / "pngs").mkdir()
     for number, image in enumerate(images[:10_000]):
         Image.fromarray(image).save(folder / "pngs" / f"{number}.png")

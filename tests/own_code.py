@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from hydra.experimental.callback import Callback
 from torch import nn
+from torch.nn.utils import prune
 
 from mlplab.data import Dataset, Rows, TensorDataModule
 
@@ -100,6 +101,37 @@ class Replacing(nn.Linear):
     def forward(self, x):
         self.mean = 0.9 * self.mean + 0.1 * x.mean(0)
         return super().forward(x - self.mean)
+
+
+class Habits(nn.Module):
+    """Has one of the habits that real models have, and that batching could get wrong."""
+
+    def __init__(self, in_features, out_features, habit):
+        super().__init__()
+        self.habit = habit
+        self.first, self.last = nn.Linear(in_features, 8), nn.Linear(8, out_features)
+        self.extra = nn.Linear(8, 8)
+        self.norm = nn.BatchNorm1d(8, track_running_stats=False, affine=False)
+        if habit == "hook":
+            self.first.weight.register_hook(lambda gradient: gradient.clamp(-100, 100))
+        if habit == "pruning":
+            prune.l1_unstructured(self.last, "weight", 0.5)
+
+    def forward(self, x):
+        habit, chance = self.habit, self.habit in ("flip", "skip") and torch.rand(()) < 0.3
+        if habit == "flip" and self.training and chance:
+            x = x.flip(1)
+        if habit == "clamp":
+            x.clamp_(-0.5, 0.5)
+        if habit == "max_norm":
+            with torch.no_grad():
+                self.first.weight.copy_(self.first.weight.clamp(-0.05, 0.05))
+        x = self.first(x).tanh()
+        if not (habit == "skip" and self.training and chance):
+            x = x + self.extra(x)
+        if habit == "eval_branch" and not self.training and x.mean() > 0:
+            x = -x
+        return self.last(self.norm(x) if habit == "batch_statistics" else x)
 
 
 class Notes(Callback):

@@ -232,7 +232,7 @@ def test_a_run_of_0_2_opens_and_resumes(mlplab, stored, name, trials, epochs):
         assert new["history"][-1]["train/loss"] < old[0]["train/loss"]
     rows = STORED_BY_0_2 / "birds.csv" if name == "table" else [[0.0, 0.0]]
     assert package.load(run).predict(rows)
-    assert "What changed" in mlplab(f"reproduce {name}/0", status=1).out
+    assert "exact bits, use 0.2.0" in mlplab(f"reproduce {name}/0", status=1).out
 
 
 def test_adamw_goes_on_from_the_averages_that_0_2_stored(mlplab, stored):

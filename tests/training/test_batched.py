@@ -5,16 +5,14 @@ from dataclasses import dataclass
 import pytest
 import torch
 from own_code import Blobs
-from stacks import check_twins, make_config
+from stacks import check_twins, fit_twin, make_config, make_stepper
 from support import SMALL, record, result, trial_folders, weights
-from torch import nn
 
 from mlplab.config import optimizers
 from mlplab.config.schema import LossConfig, MLPConfig
 from mlplab.models import layers
 from mlplab.training.choice import choose_stepper
 from mlplab.training.steppers.batched import BatchedStepper
-from mlplab.training.steppers.vmapped import layer_on_the_inputs
 
 FLOAT64 = {"precision": "64-true"}
 
@@ -49,11 +47,23 @@ def test_wide_first_layers_in_float32_follow_autograd(optimizer):
     check_twins("batched", configs, [data] * 2, tolerance=1e-3)
 
 
-def test_only_a_layer_that_always_takes_the_rows_themselves_is_made_wide():
-    first = nn.Linear(6, 6)
-    assert layer_on_the_inputs(nn.Sequential(nn.Flatten(), first, nn.Linear(6, 2)), [2, 3]) == "1"
-    for before in (nn.Dropout(0.5), nn.Hardtanh(-100, 100, inplace=True), nn.Tanh(), first):
-        assert layer_on_the_inputs(nn.Sequential(before, first), [6]) is None
+def test_models_with_odd_habits_follow_autograd_side_by_side():
+    habits = ["clamp", "none", "flip", "skip", "max_norm", "batch_statistics"]
+    optimizer = {"name": "sgd", "lr": 0.05, "momentum": 0.9}
+    configs = [make_config(8, optimizer, _target_="own_code.Habits", habit=h) for h in habits]
+    data = Blobs(104, features=130, batch_size=8, val_fraction=24 / 104)
+    check_twins("batched", configs, [data] * len(habits), tolerance=1e-3)
+
+
+def test_a_parameter_that_misses_some_steps_resumes_where_it_was():
+    optimizer, data = {"name": "adamw", "lr": 0.01}, Blobs(batch_size=4)
+    config = make_config(4, optimizer | {"eps": 1e-3}, _target_="own_code.Habits", habit="skip")
+    with make_stepper("batched", [config], [data]) as stepper:
+        stepper.train(0)
+        halfway = [stepper.snapshot(0)]
+    with make_stepper("batched", [config], [data], snapshots=halfway) as stepper:
+        stepper.train(1)
+        torch.testing.assert_close(stepper.snapshot(0).weights, fit_twin(config, data)[0][1])
 
 
 @pytest.mark.parametrize("name", ["Net", "Lazy", "Odd"])
@@ -72,17 +82,28 @@ def test_engine_stacked_takes_a_users_model(mlplab, train, name):
 
 
 def test_a_model_that_draws_random_numbers_draws_the_same_beside_another():
+    skipping = make_config(16, None, FLOAT64, _target_="own_code.Habits", habit="skip")
+    check_twins("batched", [skipping], [Blobs(batch_size=16)])
     configs = [
         make_config(16, None, FLOAT64, _target_="own_code.Net", trouble=name) for name in "ab"
     ]
     check_twins("batched", configs, [Blobs(batch_size=16)] * 2)
 
 
-@pytest.mark.parametrize(("name", "reason"), [("Branching", "control flow"), ("Replacing", "mean")])
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("Branching", "control flow"),
+        ("Replacing", "come out differently"),
+        ("Habits +model.habit=hook", "gradient hook"),
+        ("Habits +model.habit=pruning", "deepcopy"),
+        ("Habits +model.habit=eval_branch", "control flow"),
+    ],
+)
 def test_a_model_that_vmap_cannot_batch_is_refused_at_once(mlplab, tmp_path, name, reason):
     command = f"train -m {SMALL} model._target_=own_code.{name} engine=stacked hydra.run.dir=run"
     error = mlplab(command, status=2).err
-    assert f"engine=stacked: torch.func.vmap cannot batch own_code.{name}" in error
+    assert f"engine=stacked: torch.func.vmap cannot batch own_code.{name.split()[0]}" in error
     assert reason in error
     assert "engine=autograd" in error
     assert not (tmp_path / "run").exists()

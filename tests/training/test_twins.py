@@ -73,6 +73,16 @@ def test_the_float32_kernels_are_right_at_the_extremes(name):
     assert through_one_unit(name, torch.nan)[0] == pytest.approx(torch.nan, nan_ok=True)
 
 
+@pytest.mark.parametrize("precision", [None, "64-true"])
+def test_adamw_with_a_tiny_eps_follows_autograd_where_gradients_vanish(precision):
+    model = {"hidden_sizes": [8] * 7, "activation": "sigmoid", "init": "normal"}
+    optimizer = {"name": "adamw", "lr": 0.001, "eps": 1e-20}
+    config = make_config(16, optimizer, {"precision": precision}, **model)
+    data = Blobs(batch_size=16)
+    [(weights, _)] = fit("compiled", [config], [data])
+    torch.testing.assert_close(weights, fit_twin(config, data)[0], rtol=0, atol=1e-4)
+
+
 def test_a_small_rate_still_moves_the_weights_of_a_large_batch():
     """Added to a weight one row at a time, each row's part would be rounded away."""
     data = Blobs(256, 8, batch_size=256, val_fraction=0)

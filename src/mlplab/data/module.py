@@ -78,6 +78,10 @@ class TensorDataModule(LightningDataModule, ABC):
     def info(self) -> DataInfo:
         return self.splits.info
 
+    def sample(self) -> Tensor:
+        """A few training rows, scaled, to try a model on."""
+        return Preprocess(self.info)(self.splits.rows["train"].x[:16])
+
     def train_dataloader(self) -> "Batches":
         return Batches(self, "train", self.batch_size, self.trainer)
 

@@ -13,8 +13,8 @@ class Preprocess(nn.Module):
     def __init__(self, info: DataInfo) -> None:
         super().__init__()
         shape = [-1] + [1] * (len(info.input_shape) - 1)
-        self.register_buffer("offset", torch.tensor(info.offset).view(shape))
-        self.register_buffer("scale", torch.tensor(info.scale).view(shape))
+        self.register_buffer("offset", torch.tensor(info.offset).float().view(shape))
+        self.register_buffer("scale", torch.tensor(info.scale).float().view(shape))
         self.centres = any(info.offset)
 
     def forward(self, x: Tensor) -> Tensor:

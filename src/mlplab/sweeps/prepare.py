@@ -20,7 +20,7 @@ from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.sweeps.resources import free_memory, memory_needed, threads_for
 from mlplab.training.choice import choose_device, choose_engine, choose_stepper
 from mlplab.training.datasets import Datasets
-from mlplab.training.steppers.vmapped import why_not_batched
+from mlplab.training.steppers.probes import why_not_batched
 from mlplab.training.trainer import make_trainer, quiet_lightning
 
 _NOT_ZERO = [f"limit_{split}_batches" for split in ("train", "val", "test")]
@@ -48,8 +48,10 @@ def prepare(
         if (key := job.config.data.model_dump_json()) not in infos:
             infos[key] = datasets.load(job.config).info
         config = _resolve(job, infos[key])
-        parameters = _check_model(config, infos[key])
+        parameters = _count_parameters(config, infos[key])
         engine, _ = choose_engine(config)
+        if engine == "stacked" and isinstance(config.model, OwnModel):
+            _check_batchable(config, datasets, checked)
         record = Record(
             overrides=job.overrides,
             config=config.model_dump(mode="json"),
@@ -112,23 +114,36 @@ def _epochs(rows: int) -> int:
     return min(max(10, round(5000 / math.sqrt(rows))), 100)
 
 
-def _check_model(config: TrialConfig, info: DataInfo) -> int:
-    """Returns its number of parameters."""
+def _count_parameters(config: TrialConfig, info: DataInfo) -> int:
     if isinstance(model := config.model, MLPConfig):
         return count_parameters(model.layers(info))
     try:
         network = materialize(build_network(config, info), config, info)
-        rows = torch.zeros(2, *info.input_shape)
-        if config.engine == "stacked" and (reason := why_not_batched(network, rows)):
-            raise InputError(
-                f"engine=stacked: torch.func.vmap cannot batch {model.target_class}, so use "
-                f"engine=autograd. The reason: {reason}"
-            )
     except InputError:
         raise
     except Exception:
         return 0  # it will raise again in its own trial, which then fails alone
     return sum(parameter.numel() for parameter in network.parameters() if not is_lazy(parameter))
+
+
+def _check_batchable(config: TrialConfig, datasets: Datasets, checked: set[str]) -> None:
+    if (key := config.model_dump_json(include={"model", "data"})) in checked:
+        return
+    checked.add(key)
+    data = datasets.load(config)
+
+    def build() -> torch.nn.Module:
+        return materialize(build_network(config, data.info), config, data.info)
+
+    try:
+        reason = why_not_batched(build, data.sample())
+    except Exception:
+        return  # it will raise again in its own trial, which then fails alone
+    if reason:
+        raise InputError(
+            f"engine=stacked: torch.func.vmap cannot batch {config.model.target_class}, so use "
+            f"engine=autograd. The reason: {reason}"
+        )
 
 
 def _check_trainer(config: TrainerConfig, device: str) -> None:

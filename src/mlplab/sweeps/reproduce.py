@@ -60,6 +60,8 @@ def reproduce(
             campaign.train(as_far_as_the_original)
 
     changes = provenance.changes_since(record.provenance)
+    if (then := record.provenance.versions.get("mlplab")) != provenance.versions["mlplab"]:
+        changes.append(f"Releases of mlplab can differ: for this run's exact bits, use {then}.")
     if trial.record.data.hash != record.data.hash:
         changes.append(f"data: its hash was {record.data.hash} and is now {trial.record.data.hash}")
     return _differences(original, trial), changes

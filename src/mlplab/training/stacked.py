@@ -36,6 +36,7 @@ class StackedModule(Engine):
 
 
 def left_to_lightning(config: TrainerConfig) -> TrainerConfig:
-    """A stepper clips gradients and keeps to its precision by itself."""
-    ours = {"gradient_clip_val": None, "gradient_clip_algorithm": None, "precision": None}
+    """A stepper clips gradients and rounds products itself. Autocast would round its sums too."""
+    precision = config.precision if config.float64 else None
+    ours = {"gradient_clip_val": None, "gradient_clip_algorithm": None, "precision": precision}
     return config.model_copy(update=ours)

@@ -29,8 +29,9 @@ def retrain_command(entry: Entry) -> str:
         overrides.append("search=grid")
     seeds = dict.fromkeys(str(repeat_of(trial.record)[0]) for trial in entry.counted.trials)
     overrides.append(f"seed={','.join(seeds)}")
-    # The last bits of a result depend on the thread count. A sweep's trials always have one.
-    mode = ["-m", *overrides] if entry.n > 1 else [*overrides, f"workers={record.threads}"]
+    # Only the compiled stepper's last bits are the same for any number of threads.
+    threads = [] if record.stepper == "compiled" else [f"workers={record.threads}"]
+    mode = ["-m", *overrides] if entry.n > 1 else [*overrides, *threads]
     words = [part for word in record.provenance.command for part in word.split("=", 1)]
     flags = [word for pair in pairwise(words) if pair[0] in _CONFIG_FLAGS for word in pair]
     return shlex.join(["mlplab", "train", *flags, *mode])

@@ -60,13 +60,14 @@ _gather_pixels, _gather_numbers = _gatherer(Bytes), _gatherer(Singles)
 
 @kernel
 def _mark_rows_in_use(x: Matrix, in_use: Integers, rows: int) -> None:
+    """Each lane collects a bit for each row in which its input is not zero."""
     for column in range(0, x.columns, LANES):
         for top in range(0, rows, WORD // 2):  # a lane holds half a word
             bits = lane_numbers() & 0
             bit = bits | 1
             for row in range(top, min(top + WORD // 2, rows)):
                 bits, bit = where(load(x, row, column, LANES) == 0, bits, bits | bit), bit << 1
-            bits = bits | swap_lanes(bits, 1)
+            bits = bits | swap_lanes(bits, 1)  # these two merge the lanes of each GROUP
             bits = bits | swap_lanes(bits, 2)
             for i in range(0, min(LANES, x.columns - column), GROUP):
                 word = top // WORD * pieces(x.columns, GROUP) + (column + i) // GROUP

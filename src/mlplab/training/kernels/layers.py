@@ -5,8 +5,8 @@ from mlplab.training.kernels import linear
 from mlplab.training.kernels.batches import Pass
 from mlplab.training.kernels.functions import first_lanes, normal, sigmoid, tanh, total
 from mlplab.training.kernels.language import Vector, inlined, kernel
-from mlplab.training.kernels.memory import load, store
-from mlplab.training.kernels.plan import LANES, LAYERS, Integers, Layer, Matrix, Team
+from mlplab.training.kernels.memory import load, no_integers, store
+from mlplab.training.kernels.plan import LANES, LAYERS, Layer, Matrix, Team
 from mlplab.training.kernels.team import own_strips, share, wait
 from mlplab.training.kernels.vectors import fma, full, lane_numbers, sqrt, where
 
@@ -127,10 +127,10 @@ def _normalize_backward(team: Team, layer: Layer, rows: int, add: bool) -> None:
 
 
 @kernel
-def forward(team: Team, layer: Layer, now: Pass, none: Integers) -> None:
+def forward(team: Team, layer: Layer, now: Pass) -> None:
     if layer.kind == LINEAR:
         linear.round_operand(team, layer.x, now.rows)
-        linear.forward(team, layer, layer.x, now.rows, none, False)
+        linear.forward(team, layer, layer.x, now.rows, no_integers(), False)
         return
     if layer.kind == LAYER_NORM:
         _normalize(team, layer, now.rows)
@@ -142,12 +142,12 @@ def forward(team: Team, layer: Layer, now: Pass, none: Integers) -> None:
 
 
 @kernel
-def backward(team: Team, layer: Layer, now: Pass, none: Integers, add: bool) -> None:
+def backward(team: Team, layer: Layer, now: Pass, add: bool) -> None:
     """From dy to dx, and to the layer's gradient, which is set or, with `add`, added to."""
     if layer.kind == LINEAR:
         linear.round_operand(team, layer.dy, now.rows)
-        linear.input_gradient(team, layer, now.rows, none)
-        linear.weight_gradient(team, layer, layer.x, now.rows, none, False, add)
+        linear.input_gradient(team, layer, now.rows)
+        linear.weight_gradient(team, layer, layer.x, now.rows, no_integers(), False, add)
         return
     if layer.kind == LAYER_NORM:
         _normalize_backward(team, layer, now.rows, add)

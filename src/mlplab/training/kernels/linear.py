@@ -1,11 +1,16 @@
 """A linear layer: y = x @ weights + bias. Its products are cut into pieces that stay in the cache.
 
-A first layer passes its thread's own x, with `in_use`. If `based`, that x has an extra row: see
-`plan.Inputs`. That row's product belongs to every row, so its gradient is the sum of theirs.
+A first layer passes its thread's own x, with `in_use`. If it is `based`, x has had a row of numbers
+called the base taken off every row, to bring its zeros back, and the base follows as one extra row:
+
+    inputs @ weights = x @ weights + base @ weights
+    inputs.T @ dy = x.T @ dy + base.T @ (the sum of dy's rows)
+
+So both products simply run over `rows + based` rows.
 """
 
 from mlplab.training.kernels.language import inlined, kernel
-from mlplab.training.kernels.memory import load, part, store, transpose
+from mlplab.training.kernels.memory import load, no_integers, part, store, transpose
 from mlplab.training.kernels.plan import LANES, PANEL, WORD, Integers, Layer, Matrix, Team
 from mlplab.training.kernels.products import BFLOAT16, as_operand, correlate, multiply
 from mlplab.training.kernels.team import own_strips, pieces, share, stopped, wait
@@ -21,21 +26,21 @@ def _chunk_end(start: int, stop: int) -> int:
 
 
 @kernel
-def _parts(team: Team, columns: int) -> int:
-    """Into how many parts each panel is cut, so that every thread gets as many."""
-    parts = 1
-    while team.size > 1 and pieces(columns, PANEL) * parts % team.size:
-        parts += 1
-    return parts
+def _cuts(team: Team, columns: int) -> int:
+    """Into how many tasks each panel is cut, so that every thread gets as many."""
+    cuts = 1
+    while team.size > 1 and pieces(columns, PANEL) * cuts % team.size:
+        cuts += 1
+    return cuts
 
 
 @kernel
-def _task(task: int, parts: int, columns: int, length: int, unit: int) -> tuple[range, range]:
+def _task(task: int, cuts: int, columns: int, length: int, unit: int) -> tuple[range, range]:
     """A panel's columns, and a part of range(length) that starts at a multiple of `unit`."""
-    if parts == 1:
+    if cuts == 1:
         return range(task * PANEL, min((task + 1) * PANEL, columns)), range(length)
-    first, units, own = task // parts * PANEL, pieces(length, unit), task % parts
-    along = range(units * own // parts * unit, min(units * (own + 1) // parts * unit, length))
+    first, units, own = task // cuts * PANEL, pieces(length, unit), task % cuts
+    along = range(units * own // cuts * unit, min(units * (own + 1) // cuts * unit, length))
     return range(first, min(first + PANEL, columns)), along
 
 
@@ -51,9 +56,9 @@ def round_operand(team: Team, matrix: Matrix, rows: int) -> None:
 @kernel
 def forward(team: Team, layer: Layer, x: Matrix, rows: int, in_use: Integers, based: bool) -> None:
     y, weights = layer.y, layer.weights
-    parts = _parts(team, y.columns)
-    for task in share(team, pieces(y.columns, PANEL) * parts):
-        columns, own = _task(task, parts, y.columns, rows + based, WORD)
+    cuts = _cuts(team, y.columns)
+    for task in share(team, pieces(y.columns, PANEL) * cuts):
+        columns, own = _task(task, cuts, y.columns, rows + based, WORD)
         start = own.start
         while start < own.stop and not stopped(team):
             chunk = range(start, _chunk_end(start, own.stop))
@@ -61,7 +66,7 @@ def forward(team: Team, layer: Layer, x: Matrix, rows: int, in_use: Integers, ba
                 bias = load(weights, weights.rows - 1, column, LANES)
                 for row in chunk:
                     store(y, row, column, bias)
-                if chunk.stop > rows:
+                if chunk.stop > rows:  # the base's row must not add a second bias
                     store(y, rows, column, full(0, LANES))
             multiply(x, weights, y, columns, chunk, in_use)
             start = chunk.stop
@@ -75,14 +80,14 @@ def forward(team: Team, layer: Layer, x: Matrix, rows: int, in_use: Integers, ba
 
 
 @kernel
-def input_gradient(team: Team, layer: Layer, rows: int, none: Integers) -> None:
+def input_gradient(team: Team, layer: Layer, rows: int) -> None:
     """dx = dy @ weights.T"""
     dx, dy = layer.dx, layer.dy
     height = pieces(dy.columns, LANES) * LANES + 1
     transposed = Matrix(part(team.scratch.values, 0, height * PANEL), height, int(PANEL))
-    parts = _parts(team, dx.columns)
-    for task in share(team, pieces(dx.columns, PANEL) * parts):
-        columns, own = _task(task, parts, dx.columns, rows, WORD)
+    cuts = _cuts(team, dx.columns)
+    for task in share(team, pieces(dx.columns, PANEL) * cuts):
+        columns, own = _task(task, cuts, dx.columns, rows, WORD)
         width = columns.stop - columns.start
         size = pieces(width, LANES) * LANES * dx.rows
         panel = Matrix(part(dx.values, columns.start * dx.rows, size), dx.rows, width)
@@ -95,7 +100,7 @@ def input_gradient(team: Team, layer: Layer, rows: int, none: Integers) -> None:
             for i in range(0, width, LANES):
                 for row in chunk:
                     store(panel, row, i, full(0, LANES))
-            multiply(dy, transposed, panel, range(width), chunk, none)
+            multiply(dy, transposed, panel, range(width), chunk, no_integers())
             start = chunk.stop
     wait(team)
 
@@ -117,9 +122,9 @@ def weight_gradient(
         store(gradient, bias, column, sums + load(gradient, bias, column, LANES) if add else sums)
     if based:
         wait(team)
-    parts = _parts(team, dy.columns)
-    for task in share(team, pieces(dy.columns, PANEL) * parts):
-        columns, inputs = _task(task, parts, dy.columns, gradient.rows - 1, LANES)
+    cuts = _cuts(team, dy.columns)
+    for task in share(team, pieces(dy.columns, PANEL) * cuts):
+        columns, inputs = _task(task, cuts, dy.columns, gradient.rows - 1, LANES)
         start = 0
         while start < rows + based and not stopped(team):
             chunk = range(start, _chunk_end(start, rows + based))

@@ -68,6 +68,14 @@ def part(typing: Any, span: Any, start: Any, size: Any) -> Any:
 
 
 @intrinsic
+def no_integers(typing: Any) -> Any:
+    """An empty span."""
+    return Span(types.int64)(), lambda context, _, call, __: context.get_constant_null(
+        call.return_type
+    )
+
+
+@intrinsic
 def read(typing: Any, span: Any, start: Any) -> Any:
     """span[start : start + LANES], as a vector."""
 
@@ -165,7 +173,7 @@ def _cell(builder: Any, place: Any, count: int, ahead: int = 0) -> Any:
     return _address(builder, builder.extract_value(matrix, 0), start, _INT(count))
 
 
-def _pieces(builder: Any, place: Any, lanes: int) -> list[Any]:
+def _strips(builder: Any, place: Any, lanes: int) -> list[Any]:
     count = min(lanes, LANES)
     cells = (_cell(builder, place, count, ahead) for ahead in range(lanes // count))
     return [_as_vector(builder, cell, count) for cell in cells]
@@ -176,7 +184,7 @@ def load(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     """matrix[row, column : column + lanes], as a vector."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        pieces = _pieces(builder, values[:3], lanes.literal_value)
+        pieces = _strips(builder, values[:3], lanes.literal_value)
         found = [builder.load(piece, align=1) for piece in pieces]
         while len(found) > 1:
             pairs = zip(found[::2], found[1::2], strict=True)
@@ -189,7 +197,7 @@ def load(typing: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
 @intrinsic
 def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
-        for i, piece in enumerate(_pieces(builder, values[:3], vector.lanes)):
+        for i, piece in enumerate(_strips(builder, values[:3], vector.lanes)):
             lanes = range(vector.lanes)[i * LANES : (i + 1) * LANES]
             builder.store(shuffle(builder, values[3], values[3], lanes), piece, align=1)
 
@@ -208,15 +216,13 @@ def cells(typing: Any, matrix: Any, row: Any, column: Any, count: Any) -> Any:
 
 
 @intrinsic
-def transpose(
-    typing: Any, source: Any, row: Any, column: Any, to: Any, at: Any, and_at: Any
-) -> Any:
-    """Copy the square of LANES at source[row, column], transposed, to to[at, and_at]."""
+def transpose(typing: Any, source: Any, row: Any, column: Any, to: Any, top: Any, left: Any) -> Any:
+    """Copy the square of LANES at source[row, column], transposed, to to[top, left]."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> None:
         def square(matrix: Any, top: Any, left: Any) -> list[Any]:
             rows = (builder.add(top, _INT(i)) for i in range(LANES))
-            return [_pieces(builder, (matrix, row, left), LANES)[0] for row in rows]
+            return [_strips(builder, (matrix, row, left), LANES)[0] for row in rows]
 
         rows = [builder.load(address, align=1) for address in square(*values[:3])]
         for size in (1, 2, 4, 8):  # swap the off-diagonal blocks of each size

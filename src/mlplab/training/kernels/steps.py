@@ -7,7 +7,6 @@ from numba.types import CPointer
 from mlplab.training.kernels import layers, linear
 from mlplab.training.kernels.batches import Pass, gather
 from mlplab.training.kernels.language import kernel, numba_type
-from mlplab.training.kernels.memory import part
 from mlplab.training.kernels.objectives import score
 from mlplab.training.kernels.plan import PASS_ROWS, Block, Bundle, Team
 from mlplab.training.kernels.team import pieces, stopped
@@ -17,18 +16,17 @@ from mlplab.training.kernels.updates import update
 @kernel
 def _run_bundle(team: Team, block: Block, bundle: Bundle, now: Pass, step: int) -> None:
     x, in_use, based = block.inputs.x, block.inputs.in_use, block.inputs.base.size > 0
-    none = part(in_use, 0, 0)  # only a first layer skips zeros
     add = bundle.folded != 0 or now.start > 0
     linear.forward(team, bundle.first, x, now.rows, in_use, based)
     for n in range(bundle.networks.size):
         network = bundle.networks[n]
         for i in range(1, network.layers.size):
-            layers.forward(team, network.layers[i], now, none)
+            layers.forward(team, network.layers[i], now)
         scale = -network.rates[step] if now.training and bundle.folded else 1.0
         score(team, block, network, now.rows, scale / now.batch_rows)
         if now.training:
             for i in range(network.layers.size - 1, 0, -1):
-                layers.backward(team, network.layers[i], now, none, add)
+                layers.backward(team, network.layers[i], now, add)
     if now.training:
         linear.round_operand(team, bundle.first.dy, now.rows)
         linear.weight_gradient(team, bundle.first, x, now.rows, in_use, based, add)

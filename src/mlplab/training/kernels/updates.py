@@ -1,19 +1,20 @@
 """Clipping, and each optimiser's update: the twins of torch's own."""
 
 from mlplab.training.kernels.functions import total
-from mlplab.training.kernels.language import Vector, inlined, kernel
+from mlplab.training.kernels.language import TARGET, Vector, inlined, kernel
 from mlplab.training.kernels.memory import read, write
 from mlplab.training.kernels.plan import LANES, OPTIMIZERS, Doubles, Layer, Network, Team
 from mlplab.training.kernels.team import own_strips, wait
 from mlplab.training.kernels.vectors import fma, full, lane, magnitude, sqrt, where
 
+_NEGLIGIBLE = 1e-300 if TARGET.real == "float64" else 1e-30
 SGD = list(OPTIMIZERS).index("sgd")
 
 
 @inlined
-def _flushed(average: Vector) -> Vector:
+def _flushed(average: Vector, least: float) -> Vector:
     """With no gradient, an average decays to subnormal numbers, which are slow."""
-    return where(magnitude(average) < 1e-30, 0, average)
+    return where(magnitude(average) < least, 0, average)
 
 
 @kernel
@@ -33,7 +34,7 @@ def _sgd(layer: Layer, own: range, settings: Doubles, rate: float, clip: float) 
         weight = read(weights, i)
         change = fma(weight, decay, read(layer.gradient.values, i) * clip)
         if momentum:
-            change = _flushed(fma(read(layer.averages, i), momentum, change))
+            change = _flushed(fma(read(layer.averages, i), momentum, change), _NEGLIGIBLE)
             write(layer.averages, i, change)
         write(weights, i, fma(change, -rate, weight))
 
@@ -44,12 +45,13 @@ def _adamw(
 ) -> None:
     weights, averages = layer.weights.values, layer.averages
     decay, beta1, beta2, eps = settings[0], settings[1], settings[2], max(settings[3], 1e-37)
+    least = min(_NEGLIGIBLE, eps * eps * 1e-14)  # its root must be nothing beside eps
     size, spread = rate / (1 - _power(beta1, step)), 1 / sqrt(full(1 - _power(beta2, step), LANES))
     for i in range(own.start, own.stop, LANES):
         gradient = read(layer.gradient.values, i) * clip
-        mean = _flushed(fma(read(averages, i), beta1, gradient * (1 - beta1)))
+        mean = _flushed(fma(read(averages, i), beta1, gradient * (1 - beta1)), least)
         square = read(averages, weights.size + i)
-        square = _flushed(fma(square, beta2, gradient * gradient * (1 - beta2)))
+        square = _flushed(fma(square, beta2, gradient * gradient * (1 - beta2)), least)
         write(averages, i, mean)
         write(averages, weights.size + i, square)
         change = mean / fma(sqrt(square), spread, eps)

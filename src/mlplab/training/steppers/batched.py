@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from mlplab.config.build import build_network, materialize
 from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.data.info import Split
-from mlplab.data.module import Batches, TensorDataModule
+from mlplab.data.module import TensorDataModule
 from mlplab.training.engine import Snapshot
 from mlplab.training.steppers.base import Stepper, grouped
 from mlplab.training.steppers.cohort import Cohort
-from mlplab.training.steppers.vmapped import can_stand_in
+from mlplab.training.steppers.probes import can_stand_in
 
 
 class BatchedStepper(Stepper):
@@ -37,7 +37,7 @@ class BatchedStepper(Stepper):
         seeds: dict[int, tuple[int, str]] = {}
         for alike in grouped(trials, lambda t: (_architecture(configs[t]), _geometry(data[t]))):
             if not isinstance(configs[alike[0]].model, MLPConfig):
-                x, _ = next(iter(Batches(data[alike[0]], "train", 8)))
+                x = data[alike[0]].sample()
                 x = x.double() if configs[0].trainer.float64 else x
                 others = {configs[trial].seed: networks[trial] for trial in alike}.values()
                 if not all(can_stand_in(networks[alike[0]], other, x) for other in others):

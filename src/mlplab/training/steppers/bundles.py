@@ -106,6 +106,12 @@ class _Planner:
         return Bundle(first, plan.pack(list(map(_network, trials))), self.folded)
 
     def _next_layer(self, trial: CompiledTrial, layer: Layer, place: int) -> plan.Layer:
+        """Its x and dx are the y and dy of the layer before. It shares what it can with those:
+
+        Linear, LayerNorm    a new y, a new dy
+        Dropout, gelu, silu  a new y; dy is dx
+        other activations    y is x; dy is dx
+        """
         memory, index = self.memory, len(trial.planned)
         x, dx = trial.planned[-1].y, trial.planned[-1].dy
         y, dy, weights, kept = x, dx, memory.nothing, memory.nothing

@@ -19,10 +19,11 @@ from mlplab.models.dropout import step_keys
 from mlplab.seeds import stream_seed
 from mlplab.training.choice import STACK_PRECISIONS
 from mlplab.training.engine import Batch, Snapshot, on_host
-from mlplab.training.steppers.base import Stepper, batch_rows, epoch_rates, steps_per_epoch
+from mlplab.training.steppers.base import Stepper, epoch_rates, steps_per_epoch
 from mlplab.training.steppers.graphs import Graphed, side_by_side
+from mlplab.training.steppers.probes import layer_on_the_inputs
 from mlplab.training.steppers.updater import Averages, Updater
-from mlplab.training.steppers.vmapped import Vmapped, layer_on_the_inputs
+from mlplab.training.steppers.vmapped import Vmapped
 
 _ROWS_AT_ONCE = 4096  # are scaled, and later tallied, together
 _WIDE_INPUTS = 128  # with fewer, oneDNN takes longer to start than it saves
@@ -42,7 +43,7 @@ class Cohort:
         self.configs = [stepper.configs[trial] for trial in self.trials]
         self.sources = list(dict.fromkeys(stepper.data[trial] for trial in self.trials))
         config, info = self.configs[0], self.sources[0].info
-        self.objective, self.batch_rows = info.objective, batch_rows(config, info.rows)
+        self.objective, self.batch_size = info.objective, config.data.batch_size
         self.steps = steps_per_epoch(config, info.rows)
         self.precision = STACK_PRECISIONS[str(config.trainer.precision)]
         self.dtype = torch.float64 if config.trainer.float64 else torch.float32
@@ -54,15 +55,18 @@ class Cohort:
         on_onednn = device.type == "cpu" and torch.backends.mkldnn.is_available()
         widens = on_onednn and self.precision == "float32" and len(self.sources) == 1
         for group in groups:
-            wide = None
+            wide, own = None, not isinstance(stepper.configs[group[0]].model, MLPConfig)
             if widens and info.in_features >= _WIDE_INPUTS:
-                wide = layer_on_the_inputs(networks[group[0]], info.input_shape)
-            model, start = Vmapped([networks[t] for t in group], device, wide), len(self.places)
+                wide = layer_on_the_inputs(networks[group[0]], self.sources[0].sample())
+            model, start = (
+                Vmapped([networks[t] for t in group], device, own, wide),
+                len(self.places),
+            )
             self.groups.append((model, slice(start, start + len(group))))
             self.places |= {trial: (model, index) for index, trial in enumerate(group)}
         # A model of the user's own may do what a graph cannot capture.
-        built_in = all(isinstance(config.model, MLPConfig) for config in self.configs)
-        self.drops = built_in and any(config.mlp.dropout for config in self.configs)
+        self.built_in = built_in = not any(model.own for model, _ in self.groups)
+        self.drops = any(isinstance(c.model, MLPConfig) and c.model.dropout for c in self.configs)
         self.graphed = built_in and device.type == "cuda"
         like, models = self.reads.to(self.dtype), [model for model, _ in self.groups]
         self.updater = Updater(self.configs, models, like, self.graphed)
@@ -77,7 +81,7 @@ class Cohort:
         torch.manual_seed(stream_seed(self.configs[0].seed, "dropout", epoch))
         totals: Any = 0
         for x, y in self._blocks("train", epoch):
-            batches = zip(x.split(self.batch_rows, 1), y.split(self.batch_rows, 1), strict=True)
+            batches = zip(x.split(self.batch_size, 1), y.split(self.batch_size, 1), strict=True)
             outputs = [self.take_step(*batch, *next(steps)) for batch in batches]
             totals += self.objective.tally(torch.cat(outputs, 1), y)
         return totals
@@ -85,11 +89,13 @@ class Cohort:
     @torch.no_grad()
     def evaluate(self, split: Split) -> Tensor:
         torch.manual_seed(stream_seed(self.configs[0].seed, split))
+        # Even in evaluation, the answers of a user's model may depend on the batch.
+        size = max(self.batch_size, 256) if self.built_in else self.batch_size
         totals: Any = 0
         for x, y in self._blocks(split):
             outputs = [
                 torch.cat([self._forward(*group, rows, None, False) for group in self.groups])
-                for rows in x.split(max(self.batch_rows, 256), 1)
+                for rows in x.split(size, 1)
             ]
             totals += self.objective.tally(torch.cat(outputs, 1), y)
         return totals
@@ -105,7 +111,7 @@ class Cohort:
     def _blocks(self, split: Split, epoch: int = 0) -> Iterator[Batch]:
         """Several batches at a time: x is [L, rows, ...], and y is [T, rows]."""
         if split not in self._batches:
-            size = self.batch_rows * math.ceil(_ROWS_AT_ONCE / len(self.sources) / self.batch_rows)
+            size = self.batch_size * math.ceil(_ROWS_AT_ONCE / len(self.sources) / self.batch_size)
             distinct = {id(source.splits): source.splits for source in self.sources}  # of seeds
             rows = {key: splits.rows[split].to(self.device) for key, splits in distinct.items()}
             self._batches[split] = [
@@ -132,7 +138,14 @@ class Cohort:
     def _step(self, x: Tensor, y: Tensor, rates: Tensor, keys: Tensor) -> Tensor:
         """One step of every trial. It returns their outputs, [T, B, C]."""
         tasks = [
-            partial(self._forward, model, own, x, keys[own] if self.drops else None, True)
+            partial(
+                self._forward,
+                model,
+                own,
+                x,
+                keys[own] if self.drops and not model.own else None,
+                True,
+            )
             for model, own in self.groups
         ]
         outputs, settings = torch.cat(side_by_side(tasks, self.streams)), self.configs[0].loss

@@ -108,6 +108,8 @@ class CompiledStepper(Stepper):
             running = [self._threads.submit(self._kernels, *pair) for pair in pairs]
             while wait(running, timeout=0.2).not_done:
                 pass
+            for thread in running:
+                thread.result()
         except BaseException:
             self._stop[0] = 1
             raise
@@ -125,6 +127,7 @@ class _Readers:
         memory: Memory,
     ) -> None:
         self.source, self.trials, self.inputs, self.batch_rows = source, trials, inputs, batch_rows
+        # The smallest network takes about as long as a thousand parameters would.
         self.parameters = sum(count_parameters(trial.layers) + 1000 for trial in trials)
         self.bundles = pack(plan_bundles(trials, inputs[0].x, batch_rows, memory))
         self.scores = memory.shared("scores", 2, inputs[0].x.rows)

@@ -43,6 +43,9 @@ class Updater:
             norm = sum(g.reshape(group.size, -1).square().sum(1) for g in gradients.values()) ** 0.5
             factors = (self.limits[own] / (norm + 1e-6)).clamp(max=1)
             gradients = {name: g * _by_trial(factors, g) for name, g in gradients.items()}
+        for name in group.trained.keys() - gradients.keys():
+            for parameters in self.parameters[own]:
+                parameters[name].grad = None
         for name, gradient in gradients.items():
             tensor = group.trained[name]
             if not self.optimizers:
@@ -64,19 +67,21 @@ class Updater:
             optimizer.step()
 
     def averages(self, trial: int) -> Averages:
+        """With each parameter's `step` too, since a model may leave one out of some steps."""
         settings, averages = self.configs[trial].optimizer, {}
-        for kind in settings.averages:
+        for kind in [*settings.averages, "step"] if settings.averages else []:
             state, named = self.optimizers[settings.name].state, self.parameters[trial].items()
-            averages[kind] = {name: state[p][kind] for name, p in named if state.get(p)}
+            averages[kind] = {name: state[p][kind] for name, p in named if kind in state[p]}
         return averages
 
     def resume(self, trial: int, averages: Averages, steps: int) -> None:
-        state = self.optimizers[self.configs[trial].optimizer.name].state
-        for kind, named in averages.items():
-            for name, average in named.items():
-                parameter = self.parameters[trial][name]
-                state[parameter][kind] = torch.empty_like(parameter).copy_(average)
-                state[parameter]["step"] = parameter.new_tensor(steps, dtype=torch.float32)
+        settings = self.configs[trial].optimizer
+        for kind in settings.averages:
+            for name, average in averages[kind].items():
+                parameter, step = self.parameters[trial][name], averages.get("step", {}).get(name)
+                state = self.optimizers[settings.name].state[parameter]
+                state[kind] = torch.empty_like(parameter).copy_(average)
+                state["step"] = parameter.new_tensor(float(step or steps), dtype=torch.float32)
 
     def _optimizer(self, trials: list[int]) -> torch.optim.Optimizer:
         """Trials whose updates take the same numbers share a parameter group."""

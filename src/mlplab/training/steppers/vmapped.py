@@ -1,12 +1,12 @@
 """Several copies of one `nn.Module`, each with its own weights, run as one by `torch.func.vmap`."""
 
-import copy
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call, vmap
+from torch.func import debug_unwrap, functional_call, vmap
 from torch.nn.functional import linear
 
 from mlplab.models.dropout import set_keys
@@ -15,13 +15,18 @@ from mlplab.models.weights import Weights
 
 class Vmapped:
     def __init__(
-        self, networks: Sequence[nn.Module], device: torch.device, wide: str | None = None
+        self,
+        networks: Sequence[nn.Module],
+        device: torch.device,
+        own: bool,
+        wide: str | None = None,
     ) -> None:
-        """`wide` names a layer from `layer_on_the_inputs`, if every call's rows will be shared.
+        """`own` says that the model is a user's, which may change its input in place.
 
-        All its copies are then one product on oneDNN, which on AMD processors is twice as fast.
+        `wide` names a layer from `layer_on_the_inputs`, if every call's rows will be shared. All
+        its copies are then one product on oneDNN, which on AMD processors is twice as fast.
         """
-        self.module, self.size, self.wide = networks[0], len(networks), wide
+        self.module, self.size, self.own, self.wide = networks[0], len(networks), own, wide
         named = [tensors_of(network) for network in networks]
         # A tied parameter has several names in the module, and one here.
         names = {id(tensor): name for name, tensor in named[0].items()}
@@ -47,83 +52,32 @@ class Vmapped:
             products = linear(x.flatten(1).to_mkldnn(), weights.flatten(0, 1)).to_dense()
             products = products.unflatten(1, weights.shape[:2])
 
-        def one(x: Tensor, product: Any, key: Any, *tensors: Tensor) -> Tensor:
+        def one(rows: Tensor, product: Any, key: Any, *tensors: Tensor) -> Tensor:
             if keys is not None:
                 set_keys(self.module, key)
             if self.wide is not None:
                 layer = self.module.get_submodule(self.wide)
-                vars(layer)["forward"] = lambda _: (
-                    product + (0 if layer.bias is None else layer.bias)
-                )
+                vars(layer)["forward"] = partial(_from_product, layer, product, x.flatten(1))
             own = dict(zip(self.tensors, tensors, strict=True))
             own |= {name: own[first] for name, first in self._names.items()}
-            return functional_call(self.module, own, (x,), tie_weights=False)
+            return functional_call(self.module, own, (rows,), tie_weights=False)
 
         axes = None if shared else 0, None if products is None else 1, None if keys is None else 0
         batched = vmap(one, (*axes, *[0] * len(self.tensors)), randomness="same")
-        return batched(x, products, keys, *self.tensors.values())
+        return batched(x.clone() if self.own else x, products, keys, *self.tensors.values())
 
     def weights(self, index: int) -> Weights:
         own = {name: tensor.detach()[index].contiguous() for name, tensor in self.tensors.items()}
         return {name: own[self._names[name]] for name in self._saved}
 
 
+def _from_product(layer: Any, product: Tensor, rows: Tensor, input: Tensor) -> Tensor:
+    """A linear layer's output. The product with `rows` serves only if they really are its input."""
+    if debug_unwrap(input, recurse=False) is not input or not torch.equal(input, rows):
+        return linear(input, layer.weight, layer.bias)
+    return product if layer.bias is None else product + layer.bias
+
+
 def tensors_of(network: nn.Module, remove_duplicate: bool = True) -> dict[str, Tensor]:
     parameters = dict(network.named_parameters(remove_duplicate=remove_duplicate))
     return parameters | dict(network.named_buffers(remove_duplicate=remove_duplicate))
-
-
-# What follows finds things out about a model by running a copy of it.
-
-
-@torch.no_grad()
-@torch.random.fork_rng(devices=[])
-def layer_on_the_inputs(network: nn.Module, shape: Sequence[int]) -> str | None:
-    """The name of a plain linear layer that only ever takes the rows themselves, if any does."""
-    network, x = copy.deepcopy(network), 1e6 * torch.randn(4, *shape)
-    rows = x.flatten(1).clone()
-    takes_them: dict[nn.Module, bool] = {}
-
-    def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        same = any(i.data_ptr() == x.data_ptr() and torch.equal(i, rows) for i in inputs)
-        takes_them[layer] = takes_them.get(layer, True) and same
-
-    names: dict[nn.Module, str] = {
-        m: name for name, m in network.named_modules() if name and type(m) is nn.Linear
-    }
-    for layer in names:
-        if isinstance(layer.weight, nn.Parameter):
-            layer.register_forward_pre_hook(note)
-    network.eval()(x)
-    network.train()(x)
-    return next((names[layer] for layer, always in takes_them.items() if always), None)
-
-
-@torch.no_grad()
-@torch.random.fork_rng(devices=[])
-def why_not_batched(network: nn.Module, x: Tensor) -> str | None:
-    """The reason, if the network runs on these rows by itself and not under `vmap`."""
-    network = copy.deepcopy(network)
-    before = tensors_of(network)
-    network(x)
-    for name, tensor in tensors_of(network).items():
-        if tensor is not before.get(name):
-            return f"its forward pass replaces {name}, where it would have to change it in place"
-    try:
-        Vmapped([network] * 2, x.device)(x, True, None, training=True)
-    except RuntimeError as error:
-        return str(error).partition("\n")[0]
-    return None
-
-
-@torch.no_grad()
-@torch.random.fork_rng(devices=[])
-def can_stand_in(module: nn.Module, network: nn.Module, x: Tensor) -> bool:
-    """Whether `module`, given the network's weights, computes what the network does.
-
-    Not if it draws random numbers, or keeps something else that its seed decided.
-    """
-    network, before = copy.deepcopy(network).train(), torch.get_rng_state()
-    tensors = {name: tensor.clone() for name, tensor in tensors_of(network).items()}
-    borrowed, own = functional_call(copy.deepcopy(module).train(), tensors, (x,)), network(x)
-    return torch.equal(borrowed, own) and torch.equal(before, torch.get_rng_state())
