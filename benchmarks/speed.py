@@ -8,7 +8,7 @@ from statistics import median
 from timing import HERE, Timing, run, run_baseline, run_mlplab
 from workloads import WORKLOADS, write_table
 
-BASELINES = ["Stock", "Loop", "vmap", "JAX"]
+BASELINES = ["Stock", "Loop", "vmap", "JAX", "batched"]
 # How many times faster than JAX each should be.
 TARGETS = {
     "single": 1.3,
@@ -27,19 +27,27 @@ AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
 }
-LONG_SECONDS = 45  # a baseline slower than this is far behind, and is timed only once
+# The batched stepper, which a model of the user's own gets.
+OWN_MODEL = ["model._target_=own_mlp.OwnMLP", "engine=stacked"]
 
 
 def compare(workload: str, repeats: int, rates: dict[str, float], without: list[str]) -> None:
     overrides = WORKLOADS[workload].overrides
-    rivals = ["Stock", "Loop", "JAX"] if workload == "single" else ["Loop", "vmap", "JAX"]
+    rivals = (
+        ["Stock", "Loop", "JAX"] if workload == "single" else ["Loop", "vmap", "batched", "JAX"]
+    )
     runs: dict[str, list[Timing]] = {n: [] for n in ["mlplab", *rivals] if n not in without}
     for _ in range(repeats):  # in turns, so that a slow spell of the machine hits everyone
         runs["mlplab"].append(run_mlplab(overrides))
         if workload == "wide":
             runs.setdefault("halving", []).append(run_mlplab([*overrides, "search=halving"]))
         for name in filter(runs.__contains__, rivals):
-            if not runs[name] or runs[name][0].seconds < LONG_SECONDS:
+            if name == "batched" and not runs[name]:
+                shared = [
+                    line for line in overrides if not line.startswith(("engine", "model.drop"))
+                ]
+                runs[name].append(run_mlplab([*shared, *OWN_MODEL]))
+            elif name == "JAX" or not runs[name]:  # the others are far behind, and run once
                 runs[name].append(run_baseline(name, workload))
     seconds = {name: median(t.seconds for t in timings) for name, timings in runs.items()}
     ours = seconds["mlplab"]
@@ -53,6 +61,10 @@ def compare(workload: str, repeats: int, rates: dict[str, float], without: list[
             ratio = seconds["JAX"] / seconds[name]
             verdict = "met" if ratio >= target else "MISSED"
             print(f"  {name} is {ratio:.2f}x JAX: target {target}x, {verdict}")
+    if "batched" in seconds and "vmap" in seconds:
+        print(
+            f"  the batched stepper is {seconds['vmap'] / seconds['batched']:.2f}x vmap: target 1x"
+        )
     for kernel, rate in rates.items():
         limit = WORKLOADS[workload].flops / rate
         print(f"  {ours / limit:.2f}x the limit of {limit:.1f} s at {kernel}'s rate")
@@ -66,6 +78,7 @@ def main() -> None:
     parser.add_argument("--avx2", action="store_true", help="hold every side to AVX2")
     args = parser.parse_args()
     os.environ.update(AVX2 if args.avx2 else {})
+    os.environ["PYTHONPATH"] = str(HERE)
     write_table()
     run_mlplab(["data=xor"])  # so that the kernels are compiled
     rates = json.loads(run([str(HERE / "limit.py")], HERE)[1])
