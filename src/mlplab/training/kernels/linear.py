@@ -9,6 +9,7 @@ called the base taken off every row, to bring its zeros back, and the base follo
 So both products simply run over `rows + based` rows.
 """
 
+from mlplab.training.kernels import one_output
 from mlplab.training.kernels.language import inlined, kernel
 from mlplab.training.kernels.memory import load, no_integers, part, store, transpose
 from mlplab.training.kernels.plan import LANES, PANEL, WORD, Integers, Layer, Matrix, Team
@@ -68,7 +69,10 @@ def forward(team: Team, layer: Layer, x: Matrix, rows: int, in_use: Integers, ba
                     store(y, row, column, bias)
                 if chunk.stop > rows:  # the base's row must not add a second bias
                     store(y, rows, column, full(0, LANES))
-            multiply(x, weights, y, columns, chunk, in_use)
+            if y.columns == 1:
+                one_output.multiply(x, weights, y, chunk)
+            else:
+                multiply(x, weights, y, columns, chunk, in_use)
             start = chunk.stop
     wait(team)
     if based:
@@ -128,6 +132,9 @@ def weight_gradient(
         start = 0
         while start < rows + based and not stopped(team):
             chunk = range(start, _chunk_end(start, rows + based))
-            correlate(x, dy, gradient, columns, chunk, inputs, in_use, add or start > 0)
+            if dy.columns == 1:
+                one_output.correlate(x, dy, gradient, chunk, inputs, add or start > 0)
+            else:
+                correlate(x, dy, gradient, columns, chunk, inputs, in_use, add or start > 0)
             start = chunk.stop
     wait(team)

@@ -55,16 +55,20 @@ def plan_bundles(
     """For trials that all read `x`. Each bundle takes trials until its panels are full."""
     one_pass, bundles = batch_rows <= PASS_ROWS, []
     for folded in (True, False):
+        planner = _Planner(memory, folded, one_pass)
         alike = [t for t in trials if _folds(t.config, one_pass) == folded]
         members: list[CompiledTrial] = []
         for trial in sorted(alike, key=_width, reverse=True):
+            if trial.layers[0].outputs == 1:  # see kernels/one_output.py
+                bundles.append(planner.bundle([trial], x))
+                continue
             members.append(trial)
             width = sum(map(_width, members))
             if width % PANEL == 0 or width >= _WIDEST_BUNDLE:
-                bundles.append(_Planner(memory, folded, one_pass).bundle(members, x))
+                bundles.append(planner.bundle(members, x))
                 members = []
         if members:
-            bundles.append(_Planner(memory, folded, one_pass).bundle(members, x))
+            bundles.append(planner.bundle(members, x))
     return bundles
 
 
