@@ -78,7 +78,7 @@ def main() -> None:
     parser.add_argument("--avx2", action="store_true", help="hold every side to AVX2")
     args = parser.parse_args()
     os.environ.update(AVX2 if args.avx2 else {})
-    os.environ["PYTHONPATH"] = str(HERE)
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(HERE), os.environ.get("PYTHONPATH", "")])
     write_table()
     run_mlplab(["data=xor"])  # so that the kernels are compiled
     rates = json.loads(run([str(HERE / "limit.py")], HERE)[1])

@@ -1,4 +1,4 @@
-"""The batched stepper on a GPU, where a step is a CUDA graph."""
+"""The batched stepper on a GPU."""
 
 import pytest
 import torch
@@ -14,12 +14,12 @@ CUDA = torch.device("cuda", 0)
 @settings(max_examples=20)
 @given(mixed_stacks(["64-true"], widths=(1, 3, 9, 40)))
 def test_each_trial_follows_its_autograd_twin(case):
-    check_twins("batched", *case, CUDA, tolerance=1e-4)  # a graph's rates are float32
+    check_twins("batched", *case, CUDA)
 
 
 @pytest.mark.parametrize("precision", [None, "bf16-mixed"])
 @pytest.mark.parametrize("optimizer", [{"name": "sgd"}, {"name": "adamw", "eps": 1e-3}])
-def test_a_graph_is_replayed_and_agrees_with_the_cpus_kernels(optimizer, precision):
+def test_it_agrees_with_the_cpus_kernels(optimizer, precision):
     data, more = Blobs(300, batch_size=16), {"schedule": {"name": "cosine"}}
     configs = [
         make_config(16, optimizer | {"lr": lr}, {"precision": precision}, more, **model)
@@ -30,8 +30,6 @@ def test_a_graph_is_replayed_and_agrees_with_the_cpus_kernels(optimizer, precisi
     for kind in ("compiled", "batched"):
         with make_stepper(kind, configs, [data] * 4, CUDA) as stepper:
             found[kind] = [stepper.train(epoch)[:, 0] for epoch in range(2)]
-    [cohort] = stepper._cohorts
-    assert len(cohort.take_step._graphs) == 1
     torch.testing.assert_close(*found.values(), rtol=1e-2 if precision else 1e-5, atol=0)
 
 

@@ -6,7 +6,6 @@ Axes: T trials, L distinct sources of batches, B rows, C outputs.
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from functools import partial
 from typing import Any
 
 import torch
@@ -20,7 +19,6 @@ from mlplab.seeds import stream_seed
 from mlplab.training.choice import STACK_PRECISIONS
 from mlplab.training.engine import Batch, Snapshot, on_host
 from mlplab.training.steppers.base import Stepper, epoch_rates, steps_per_epoch
-from mlplab.training.steppers.graphs import Graphed, side_by_side
 from mlplab.training.steppers.probes import layer_on_the_inputs
 from mlplab.training.steppers.updater import Averages, Updater
 from mlplab.training.steppers.vmapped import Vmapped
@@ -58,31 +56,26 @@ class Cohort:
             wide, own = None, not isinstance(stepper.configs[group[0]].model, MLPConfig)
             if widens and info.in_features >= _WIDE_INPUTS:
                 wide = layer_on_the_inputs(networks[group[0]], self.sources[0].sample())
-            model, start = (
-                Vmapped([networks[t] for t in group], device, own, wide),
-                len(self.places),
-            )
+            model = Vmapped([networks[trial] for trial in group], device, own, wide)
+            start = len(self.places)
             self.groups.append((model, slice(start, start + len(group))))
             self.places |= {trial: (model, index) for index, trial in enumerate(group)}
-        # A model of the user's own may do what a graph cannot capture.
-        self.built_in = built_in = not any(model.own for model, _ in self.groups)
-        self.drops = any(isinstance(c.model, MLPConfig) and c.model.dropout for c in self.configs)
-        self.graphed = built_in and device.type == "cuda"
         like, models = self.reads.to(self.dtype), [model for model, _ in self.groups]
-        self.updater = Updater(self.configs, models, like, self.graphed)
-        self.streams = [torch.cuda.Stream(device) for _ in groups if self.graphed]
+        self.updater = Updater(self.configs, models, like)
         self._batches: dict[Split, list[Batches]] = {}
-        self.take_step = Graphed(self._step) if self.graphed else self._step
 
     def train(self, epoch: int) -> Tensor:
         rates = torch.from_numpy(epoch_rates(self.configs, epoch, self.steps).T.copy())
         keys = torch.stack([step_keys(c.seed, epoch, self.steps) for c in self.configs], 1)
-        steps = zip(rates.to(self.device, self.dtype), keys.to(self.device), strict=True)
+        # Sent once an epoch, because a copy to a GPU waits for all that is queued there.
+        steps = zip(
+            rates.tolist(), rates.to(self.device, self.dtype), keys.to(self.device), strict=True
+        )
         torch.manual_seed(stream_seed(self.configs[0].seed, "dropout", epoch))
         totals: Any = 0
         for x, y in self._blocks("train", epoch):
             batches = zip(x.split(self.batch_size, 1), y.split(self.batch_size, 1), strict=True)
-            outputs = [self.take_step(*batch, *next(steps)) for batch in batches]
+            outputs = [self._step(*batch, *next(steps)) for batch in batches]
             totals += self.objective.tally(torch.cat(outputs, 1), y)
         return totals
 
@@ -90,11 +83,12 @@ class Cohort:
     def evaluate(self, split: Split) -> Tensor:
         torch.manual_seed(stream_seed(self.configs[0].seed, split))
         # Even in evaluation, the answers of a user's model may depend on the batch.
-        size = max(self.batch_size, 256) if self.built_in else self.batch_size
+        own = any(model.own for model, _ in self.groups)
+        size = self.batch_size if own else max(self.batch_size, 256)
         totals: Any = 0
         for x, y in self._blocks(split):
             outputs = [
-                torch.cat([self._forward(*group, rows, None, False) for group in self.groups])
+                torch.cat([self._forward(*group, rows) for group in self.groups])
                 for rows in x.split(size, 1)
             ]
             totals += self.objective.tally(torch.cat(outputs, 1), y)
@@ -123,40 +117,28 @@ class Cohort:
             yield x.to(self.dtype), (y.to(self.dtype) if y.is_floating_point() else y)[self.reads]
 
     def _forward(
-        self, model: Vmapped, own: slice, x: Tensor, keys: Tensor | None, training: bool
+        self, model: Vmapped, place: slice, x: Tensor, keys: Tensor | None = None
     ) -> Tensor:
-        """[T, B, C] for one group."""
-        shared, rounds = len(x) == 1, self.precision == "bfloat16"
-        with (
-            torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
-            if rounds
-            else nullcontext()
-        ):
-            outputs = model(x[0] if shared else x[self.reads[own]], shared, keys, training)
+        """[T, B, C] for one group: in training if it is given dropout's keys."""
+        shared, rounding = len(x) == 1, nullcontext()
+        if self.precision == "bfloat16":
+            rounding = torch.autocast(self.device.type, torch.bfloat16)  # type: ignore[assignment]
+        with rounding:
+            outputs = model(
+                x[0] if shared else x[self.reads[place]], shared, keys, keys is not None
+            )
         return outputs.reshape(model.size, x.shape[1], self.objective.outputs).to(self.dtype)
 
-    def _step(self, x: Tensor, y: Tensor, rates: Tensor, keys: Tensor) -> Tensor:
+    def _step(
+        self, x: Tensor, y: Tensor, host_rates: list[float], rates: Tensor, keys: Tensor
+    ) -> Tensor:
         """One step of every trial. It returns their outputs, [T, B, C]."""
-        tasks = [
-            partial(
-                self._forward,
-                model,
-                own,
-                x,
-                keys[own] if self.drops and not model.own else None,
-                True,
-            )
-            for model, own in self.groups
-        ]
-        outputs, settings = torch.cat(side_by_side(tasks, self.streams)), self.configs[0].loss
+        outputs = torch.cat([self._forward(m, place, x, keys[place]) for m, place in self.groups])
         # No weight is in two trials, so the sum's gradient is each trial's own.
-        loss = self.objective.summed_loss(outputs.flatten(0, 1), y.flatten(), settings) / x.shape[1]
+        loss = self.objective.summed_loss(outputs.flatten(0, 1), y.flatten(), self.configs[0].loss)
         trained = [tensor for model, _ in self.groups for tensor in model.trained.values()]
-        found = iter(torch.autograd.grad(loss, trained, allow_unused=True))
-        updates = [
-            partial(self.updater.receive, model, own, [next(found) for _ in model.trained], rates)
-            for model, own in self.groups
-        ]
-        side_by_side(updates, self.streams)
-        self.updater.step(rates)
+        found = iter(torch.autograd.grad(loss / x.shape[1], trained, allow_unused=True))
+        for model, place in self.groups:
+            self.updater.receive(model, place, [next(found) for _ in model.trained], rates[place])
+        self.updater.step(host_rates)
         return outputs.detach()

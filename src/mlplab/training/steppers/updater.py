@@ -18,9 +18,9 @@ class Updater:
     """torch's own optimisers, on each trial's views of its group's tensors."""
 
     def __init__(
-        self, configs: Sequence[TrialConfig], groups: Sequence[Vmapped], like: Tensor, graphed: bool
+        self, configs: Sequence[TrialConfig], groups: Sequence[Vmapped], like: Tensor
     ) -> None:
-        self.configs, self.graphed = configs, graphed
+        self.configs = configs
         self.parameters = [
             {name: tensor.detach()[index] for name, tensor in group.trained.items()}
             for group in groups
@@ -35,35 +35,33 @@ class Updater:
 
     @torch.no_grad()
     def receive(
-        self, group: Vmapped, own: slice, found: list[Tensor | None], rates: Tensor
+        self, group: Vmapped, place: slice, found: list[Tensor | None], rates: Tensor
     ) -> None:
         """Take a group's gradients, in the order of its `trained`. An unused tensor has None."""
         gradients = {n: g for n, g in zip(group.trained, found, strict=True) if g is not None}
         if self.limits is not None:
             norm = sum(g.reshape(group.size, -1).square().sum(1) for g in gradients.values()) ** 0.5
-            factors = (self.limits[own] / (norm + 1e-6)).clamp(max=1)
+            factors = (self.limits[place] / (norm + 1e-6)).clamp(max=1)
             gradients = {name: g * _by_trial(factors, g) for name, g in gradients.items()}
         for name in group.trained.keys() - gradients.keys():
-            for parameters in self.parameters[own]:
+            for parameters in self.parameters[place]:
                 parameters[name].grad = None
         for name, gradient in gradients.items():
             tensor = group.trained[name]
             if not self.optimizers:
-                tensor.addcmul_(gradient, _by_trial(rates[own], gradient), value=-1)
+                tensor.addcmul_(gradient, _by_trial(rates, gradient), value=-1)
                 continue
             if (
                 gradient.stride() != tensor.stride()
             ):  # fused optimisers walk straight through memory
                 gradient = torch.empty_like(tensor).copy_(gradient)
-            for parameters, part in zip(self.parameters[own], gradient, strict=True):
+            for parameters, part in zip(self.parameters[place], gradient, strict=True):
                 parameters[name].grad = part
 
-    def step(self, rates: Tensor) -> None:
+    def step(self, rates: list[float]) -> None:
         for optimizer in self.optimizers.values():
-            # A graph must read each rate from a tensor, which fused kernels want in float32.
-            found = rates.float() if self.graphed else rates.tolist()
             for settings in optimizer.param_groups:
-                settings["lr"] = found[settings["trial"]]
+                settings["lr"] = rates[settings["trial"]]
             optimizer.step()
 
     def averages(self, trial: int) -> Averages:
@@ -96,11 +94,8 @@ class Updater:
             for same in alike
         ]
         kind = getattr(torch.optim, configs[trials[0]].optimizer.torch_class)
-        wanted, known = (
-            {"fused": True, "capturable": self.graphed},
-            inspect.signature(kind).parameters,
-        )
-        return kind(groups, **{key: value for key, value in wanted.items() if key in known})
+        fused = {"fused": True} if "fused" in inspect.signature(kind).parameters else {}
+        return kind(groups, **fused)
 
 
 def _by_trial(values: Tensor, like: Tensor) -> Tensor:

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.func import debug_unwrap, functional_call, vmap
+from torch.func import debug_unwrap, vmap
 from torch.nn.functional import linear
 
-from mlplab.models.dropout import set_keys
+from mlplab.models.dropout import KeyedDropout, set_keys
 from mlplab.models.weights import Weights
 
 
@@ -33,20 +33,28 @@ class Vmapped:
         everywhere = tensors_of(self.module, remove_duplicate=False)
         self._names = {name: names[id(tensor)] for name, tensor in everywhere.items()}
         self._saved = list(self.module.state_dict())
+        # Where the module keeps each. It is ours, so unlike `functional_call` we never restore it.
+        self._slots = []
+        for name, first in self._names.items():
+            path, _, key = name.rpartition(".")
+            owner = self.module.get_submodule(path)
+            slots = owner._parameters if key in owner._parameters else owner._buffers
+            self._slots.append((slots, key, list(named[0]).index(first)))
         others = [m for n, m in self.module.named_modules() if type(m) is nn.Linear and n != wide]
         self.tensors = {}  # each has the copy as its first axis
-        for name, first in named[0].items():
-            stacked = torch.stack([own[name].detach() for own in named]).to(device)
-            if any(first is layer.weight for layer in others):
+        for name, tensor in named[0].items():
+            stacked = torch.stack([copy[name].detach() for copy in named]).to(device)
+            if any(tensor is layer.weight for layer in others):
                 stacked = stacked.mT.contiguous().mT  # as its gradient will lie
-            self.tensors[name] = stacked.requires_grad_(first.requires_grad)
+            self.tensors[name] = stacked.requires_grad_(tensor.requires_grad)
+        self._drops = not own and any(isinstance(m, KeyedDropout) for m in self.module.children())
         self.trained = {name: t for name, t in self.tensors.items() if t.requires_grad}
 
     def __call__(self, x: Tensor, shared: bool, keys: Tensor | None, training: bool) -> Tensor:
         """`x` is `shared`, or else has a first axis of copies, as dropout's `keys` do."""
         if self.module.training != training:
             self.module.train(training)
-        products = None
+        products, keys = None, keys if self._drops else None
         if self.wide is not None:
             weights = self.tensors[self._names[f"{self.wide}.weight"]]
             products = linear(x.flatten(1).to_mkldnn(), weights.flatten(0, 1)).to_dense()
@@ -58,9 +66,9 @@ class Vmapped:
             if self.wide is not None:
                 layer = self.module.get_submodule(self.wide)
                 vars(layer)["forward"] = partial(_from_product, layer, product, x.flatten(1))
-            own = dict(zip(self.tensors, tensors, strict=True))
-            own |= {name: own[first] for name, first in self._names.items()}
-            return functional_call(self.module, own, (rows,), tie_weights=False)
+            for slots, name, index in self._slots:
+                slots[name] = tensors[index]  # type: ignore[assignment]
+            return self.module(rows)
 
         axes = None if shared else 0, None if products is None else 1, None if keys is None else 0
         batched = vmap(one, (*axes, *[0] * len(self.tensors)), randomness="same")
