@@ -24,6 +24,7 @@ data:
   split_seed: 0
 
   # null leaves each of these to the file.
+  header: null # false if the first row holds data; columns are then named 0, 1, 2 and so on
   encoding: null # such as cp1251 or shift_jis
   delimiter: null # comma, semicolon, tab, pipe or space
   decimal: null # point or comma

@@ -51,7 +51,7 @@ def predict(args: argparse.Namespace) -> int:
     with interruptible():
         model = load(args.folder, trust=args.trust)
         found = predict_files(model, args.files, spelling, invert=args.invert)
-        text = to_csv(found, model.classes)
+        text = to_csv(found, model)
         for note in found.notes:
             print(f"Note: {note}", file=sys.stderr)
         if args.output is None or args.output == Path("-"):

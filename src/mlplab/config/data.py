@@ -70,6 +70,7 @@ class TableData(SplitData):
     group: Name | None = None
     time: Name | None = None
     duplicates: Literal["together", "anywhere"] = "together"
+    header: bool | None = None
     encoding: Name | None = None
     delimiter: Literal["comma", "semicolon", "tab", "pipe", "space"] | None = None
     decimal: Literal["point", "comma"] | None = None

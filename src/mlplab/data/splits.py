@@ -35,11 +35,13 @@ class Dataset:
     monitor: str | None = None  # by default val/acc, or val/rmse for regression
     moments: tuple[list[float], list[float]] | None = None  # to standardise by, if not train's own
     details: dict[str, Any] = field(default_factory=dict)  # stored with every run
+    val_groups: np.ndarray | None = None  # equal for rows of `val` that are not independent
 
 
 class Splits(NamedTuple):
     rows: dict[Split, Rows]
     info: DataInfo
+    val_groups: np.ndarray | None = None
 
 
 def make_splits(
@@ -78,7 +80,7 @@ def make_splits(
         monitor=dataset.monitor or ("val/rmse" if regression else "val/acc"),
         details=dataset.details,
     )
-    return Splits(rows, info)
+    return Splits(rows, info, dataset.val_groups)
 
 
 def _check(name: str, dataset: Dataset) -> None:

@@ -5,11 +5,12 @@ import re
 import numpy as np
 
 from mlplab.inference.predict import Predictions
+from mlplab.inference.predictor import Predictor
 from mlplab.text import inert
 
 
-def to_csv(found: Predictions, classes: list[str] | None) -> str:
-    outputs = found.outputs.numpy()
+def to_csv(found: Predictions, model: Predictor) -> str:
+    outputs, classes = found.outputs.numpy(), model.classes
     if classes is None:
         header, lines = ["prediction"], outputs.astype(np.float32).astype(str).tolist()
     else:

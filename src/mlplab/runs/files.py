@@ -30,13 +30,17 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
         raise
 
 
+def read_bytes(path: Path) -> bytes:
+    return path.read_bytes()
+
+
 def write_document(path: Path, document: Document) -> None:
     write_atomically(path, document.model_dump_json(indent=1).encode())
 
 
 def read_document(path: Path, kind: type[D]) -> D:
     try:
-        return kind.model_validate_json(path.read_bytes())
+        return kind.model_validate_json(read_bytes(path))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except ValidationError as error:

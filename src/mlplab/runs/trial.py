@@ -35,6 +35,7 @@ class Record(Document, frozen=True):
     parameters: int
     data: DataInfo
     provenance: Provenance
+    sources: dict[str, str] = {}  # for each `_target_` of the user's own, a hash of its code
 
     @field_validator("config")
     @classmethod

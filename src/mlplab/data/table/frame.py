@@ -51,6 +51,7 @@ class Spelling:
     date_order: Literal["dmy", "mdy"] | None = None
     missing: tuple[str, ...] = ()
     predicting: bool = False
+    header: bool | None = None
     doubtful: str = ","  # the marks that, with no other sign, may stand for thousands or decimals
 
     def option(self, name: str, value: str) -> str:

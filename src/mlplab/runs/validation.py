@@ -1,0 +1,41 @@
+"""What a finished trial's best weights said of each validation row. Needs no torch."""
+
+import io
+import zipfile
+from typing import NamedTuple
+
+import numpy as np
+
+from mlplab.errors import InputError
+from mlplab.runs.files import read_bytes, write_atomically
+from mlplab.runs.trial import Trial
+
+VALIDATION = "validation.npz"
+MAX_OUTPUTS = 2**24  # rows times outputs, which makes a file of 64 MiB
+
+
+class Validation(NamedTuple):
+    """A regression's `outputs` and `y` are in standard deviations from the training mean."""
+
+    outputs: np.ndarray  # the network's own, [rows, outputs]
+    y: np.ndarray  # class numbers, or the target
+    answers: np.ndarray  # the class that `mlplab predict` would name, or the output
+    groups: np.ndarray | None = None  # equal for rows that are not independent, as one patient's
+
+
+def write_validation(trial: Trial, validation: Validation) -> None:
+    buffer = io.BytesIO()
+    arrays = {name: array for name, array in validation._asdict().items() if array is not None}
+    np.savez(buffer, **arrays)
+    write_atomically(trial.folder / VALIDATION, buffer.getbuffer())
+
+
+def read_validation(trial: Trial) -> Validation | None:
+    """None if the trial has no such file, or a damaged one."""
+    try:
+        with np.load(io.BytesIO(read_bytes(trial.folder / VALIDATION))) as arrays:
+            found = Validation(**arrays)
+    except (OSError, EOFError, ValueError, TypeError, zipfile.BadZipFile, InputError):
+        return None
+    rows = {array.shape[:1] for array in found if array is not None}
+    return found if rows == {(trial.record.data.rows["val"],)} else None
