@@ -15,6 +15,7 @@ defaults:
 
 seed: 0
 monitor: val/acc # picks the best epoch and the winner; val/loss breaks ties
+decision: auto # which class to answer with: likeliest, or balanced, which suits val/balanced_acc
 patience: null # stop a trial after this many epochs without a new best
 engine: auto # auto, stacked or autograd
 watch: auto # histograms, images and the graph in TensorBoard; auto means for a single run only

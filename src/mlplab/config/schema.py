@@ -101,6 +101,7 @@ class TrialConfig(Section):
     monitor: Literal["auto", "val/acc", "val/balanced_acc", "val/loss", "val/rmse", "val/r2"] = (
         "auto"
     )
+    decision: Literal["auto", "likeliest", "balanced"] = "likeliest"
     patience: PositiveInt | None = None
     engine: Literal["auto", "stacked", "autograd"] = "auto"
     watch: bool | Literal["auto"] = False

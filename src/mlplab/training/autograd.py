@@ -134,4 +134,4 @@ class AutogradModule(Engine):
         outputs = outputs.to(torch.promote_types(outputs.dtype, torch.float32))
         outputs = outputs.reshape(1, len(y), self.info.out_features)
         with torch.autocast(self.device.type, enabled=False):
-            self.count(split, self.info.objective.tally(outputs, y[None]))
+            self.count(split, self.objectives[0].tally(outputs, y[None]))
