@@ -98,6 +98,7 @@ def mixed_stacks(draw, precisions, widths=(1, 2, 3, 9, 16, 17, 40, 64, 70, 150))
                 "loss": {"label_smoothing": smoothing},
                 "seed": draw(st.sampled_from(seeds)),
                 "monitor": "val/balanced_acc" if classes else "val/rmse",
+                "decision": draw(st.sampled_from(["likeliest", "balanced"])),
             }
             # Squared error diverges at rates that suit cross-entropy.
             optimizer["lr"] /= 1 if classes else 30

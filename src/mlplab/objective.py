@@ -6,15 +6,18 @@ Importing this needs no torch.
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, Self
 
+import numpy as np
+
+from mlplab import portable
 from mlplab.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from mlplab.config.schema import LossConfig
+    from mlplab.config.schema import LossConfig, TrialConfig
 
 
 class Objective(ABC):
@@ -30,6 +33,19 @@ class Objective(ABC):
     @abstractmethod
     def totals(self) -> int:
         """How many numbers `tally` returns for each trial."""
+
+    def under(self, config: "TrialConfig") -> Self:
+        """As one trial's settings have it."""
+        return self
+
+    @property
+    def leaning(self) -> tuple[float, ...]:
+        """What is added to each output before the largest is chosen. Empty if nothing is."""
+        return ()
+
+    @abstractmethod
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        """From the network's outputs, each row's answer in the form of a stored target."""
 
     @abstractmethod
     def check(self, settings: "LossConfig") -> None:
@@ -57,12 +73,14 @@ class Objective(ABC):
 
     @abstractmethod
     def answers(self, decoded: "Tensor") -> list[str] | list[float]:
-        """Each row's most probable class, by name, or its value."""
+        """Each row's class, by name, or its value."""
 
 
 @dataclass(frozen=True)
 class Classification(Objective):
     classes: list[str]
+    class_rows: list[int]  # in the training split
+    weights: tuple[float, ...] = ()  # if any, the answer has the largest probability times weight
 
     loss_name = "cross_entropy"
     monitors = ["val/acc", "val/balanced_acc", "val/loss"]
@@ -76,6 +94,29 @@ class Classification(Objective):
     def totals(self) -> int:
         """The loss, then each class's rows, then each class's right answers."""
         return 1 + 2 * self.outputs
+
+    def under(self, config: "TrialConfig") -> Self:
+        """Balanced accuracy is highest where each probability is divided by its class's share."""
+        if config.decision != "balanced":
+            return self
+        # A class with no training rows was never learnt, so it is not favoured.
+        rows = np.array([count or max(self.class_rows) for count in self.class_rows])
+        smoothing = config.loss.label_smoothing
+        shares = (1 - smoothing) * rows / sum(self.class_rows) + smoothing / self.outputs
+        return replace(self, weights=tuple((shares.max() / shares).tolist()))
+
+    @property
+    def leaning(self) -> tuple[float, ...]:
+        return tuple(portable.log(np.array(self.weights, np.float32)).tolist())
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        if self.weights:
+            outputs = outputs + np.array(self.leaning, outputs.dtype)
+        return outputs.argmax(1)
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's class number."""
+        return (probabilities * self.weights if self.weights else probabilities).argmax(1)
 
     def check(self, settings: "LossConfig") -> None:
         pass
@@ -91,6 +132,8 @@ class Classification(Objective):
         totals = likelihoods.new_zeros(len(y), self.totals)
         totals[:, 0] = -likelihoods.sum(1)
         totals.scatter_add_(1, 1 + y, totals.new_ones(y.shape))
+        if self.weights:
+            outputs = outputs + outputs.new_tensor(self.leaning)
         return totals.scatter_add_(1, 1 + self.outputs + y, (outputs.argmax(2) == y).to(totals))
 
     def metrics(self, totals: list[float]) -> dict[str, float]:
@@ -109,7 +152,7 @@ class Classification(Objective):
         return y
 
     def answers(self, decoded: "Tensor") -> list[str]:
-        return [self.classes[index] for index in decoded.argmax(1).tolist()]
+        return [self.classes[index] for index in self.decide(decoded.cpu().numpy()).tolist()]
 
 
 @dataclass(frozen=True)
@@ -131,6 +174,9 @@ class Regression(Objective):
     def totals(self) -> int:
         """The loss, the rows, the targets and their squares."""
         return 4
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, 0]
 
     def check(self, settings: "LossConfig") -> None:
         if smoothing := settings.label_smoothing:

@@ -20,6 +20,7 @@ class DataInfo(BaseModel, frozen=True):
     offset: list[float]
     scale: list[float]
     classes: list[str] | None  # None for regression
+    class_rows: list[int] = []  # each class's training rows
     # A regression network predicts (y - target_offset) / target_scale.
     target_offset: float = 0.0
     target_scale: float = 1.0
@@ -38,4 +39,4 @@ class DataInfo(BaseModel, frozen=True):
     def objective(self) -> Objective:
         if self.classes is None:
             return Regression(self.target_offset, self.target_scale)
-        return Classification(self.classes)
+        return Classification(self.classes, self.class_rows)

@@ -75,12 +75,17 @@ def make_splits(
         offset=offset,
         scale=scale,
         classes=dataset.classes,
+        class_rows=_class_rows(train.y, dataset.classes),
         target_offset=target_offset,
         target_scale=target_scale,
         monitor=dataset.monitor or ("val/rmse" if regression else "val/acc"),
         details=dataset.details,
     )
     return Splits(rows, info, dataset.val_groups)
+
+
+def _class_rows(y: Tensor, classes: list[str] | None) -> list[int]:
+    return [] if classes is None else y.bincount(minlength=len(classes)).tolist()
 
 
 def _check(name: str, dataset: Dataset) -> None:

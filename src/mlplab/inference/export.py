@@ -17,6 +17,7 @@ from torch import Tensor
 from mlplab.errors import InputError
 from mlplab.inference.inputs import is_table
 from mlplab.inference.predictor import Predictor
+from mlplab.objective import Classification
 from mlplab.runs.output import write_output
 
 OPSET = 18
@@ -81,6 +82,8 @@ def _convert(model: Predictor) -> bytes:
     program.model.metadata_props["mlplab"] = metadata.version("mlplab")
     if model.classes:
         program.model.metadata_props["classes"] = json.dumps(model.classes, ensure_ascii=False)
+    if isinstance(model.objective, Classification) and model.objective.weights:
+        program.model.metadata_props["decision_weights"] = json.dumps(model.objective.weights)
     return program.model_proto.SerializeToString()
 
 

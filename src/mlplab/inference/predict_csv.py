@@ -16,7 +16,8 @@ def to_csv(found: Predictions, model: Predictor) -> str:
     else:
         header = ["prediction", *(_cell(f"p_{name}") for name in classes)]
         forms = [_cell(name).replace("%", "%%") + ",%.6g" * len(classes) for name in classes]
-        rows = zip(outputs.argmax(1).tolist(), map(np.ndarray.tolist, outputs), strict=True)
+        answers = cast(Classification, model.objective).decide(outputs)
+        rows = zip(answers.tolist(), map(np.ndarray.tolist, outputs), strict=True)
         lines = [forms[best] % tuple(row) for best, row in rows]
     for row in [] if found.empty is None else np.flatnonzero(found.empty):
         lines[row] = "," * (len(header) - 1) or '""'

@@ -33,6 +33,7 @@ class Member(nn.Module):
         super().__init__()
         self.trial, self.info = trial, trial.record.data
         self.config = load_stored(trial.record.config, trust=trust, only="model")
+        self.objective = self.info.objective.under(self.config)
         self.preprocess = Preprocess(self.info)
         self.network = build_network(self.config, self.info)
         _load_weights(self.network, trial.checkpoint("best"))
@@ -45,7 +46,7 @@ class Member(nn.Module):
             return torch.cat([self._batch(batch) for batch in x.split(_BATCH_ROWS)])
 
     def _batch(self, x: Tensor) -> Tensor:
-        return self.info.objective.decode(self.network(self.prepare(x)))
+        return self.objective.decode(self.network(self.prepare(x)))
 
     def prepare(self, x: Tensor) -> Tensor:
         """Stored inputs to the network's. As in training, float64 begins after the scaling."""
@@ -64,6 +65,7 @@ class Predictor(nn.Module):
         self.info = trials[0].record.data
         self.classes = self.info.classes
         self.members: Any = nn.ModuleList(Member(trial, trust=trust) for trial in trials)
+        self.objective = self.members[0].objective
         self.eval()
 
     def forward(self, x: Any) -> Tensor:
@@ -72,12 +74,12 @@ class Predictor(nn.Module):
 
     @torch.no_grad()
     def predict(self, x: Any) -> list[str] | list[float]:
-        """Each row's most probable class, by name, or its value."""
+        """Each row's class, by name, or its value."""
         outputs = self(x)
         if not (finite := outputs.isfinite()).all():
             row = int((~finite).nonzero()[0, 0])
             raise InputError(f"Row {row} has no prediction: it holds NaN or too large a number")
-        return self.info.objective.answers(outputs)
+        return self.objective.answers(outputs)
 
     def _for_each_member(self, x: Any) -> Iterable[Tensor]:
         x = as_batch(x, self.info.input_shape, self.info.pixels)

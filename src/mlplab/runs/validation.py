@@ -11,7 +11,7 @@ from mlplab.runs.files import read_bytes, write_atomically
 from mlplab.runs.trial import Trial
 
 VALIDATION = "validation.npz"
-MAX_OUTPUTS = 2**24  # rows times outputs, which makes a file of 64 MiB
+MAX_OUTPUTS = 2**23  # rows times outputs, which makes a file of 32 MiB
 
 
 class Validation(NamedTuple):

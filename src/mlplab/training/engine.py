@@ -2,9 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
+import torch
 from lightning_utilities import apply_to_collection
 from pytorch_lightning import LightningModule
 from torch import Tensor
@@ -34,7 +35,7 @@ class Engine(LightningModule, ABC):
     def __init__(self, configs: Sequence[TrialConfig], infos: Sequence[DataInfo]) -> None:
         super().__init__()
         self.configs, self.info = configs, infos[0]  # all have the same splits and outputs
-        self.objectives = [info.objective for info in infos]
+        self.objectives = [info.objective.under(c) for info, c in zip(infos, configs, strict=True)]
         self.totals: dict[Split, Tensor] = {}  # of the objective's tallies, [trials, totals]
         # With no validation rows, the test split is watched each epoch. It still chooses nothing.
         self.watched: Split = "val" if self.info.rows["val"] else "test"
@@ -45,6 +46,13 @@ class Engine(LightningModule, ABC):
 
     @abstractmethod
     def evaluate(self, batch: Any, split: Split) -> None: ...
+
+    @torch.no_grad()
+    def outputs(self, batches: Iterable[Any], split: Split) -> Sequence[Tensor]:
+        """Each trial's outputs for a split's rows, [rows, outputs], on the CPU."""
+        weight = next(self.eval().parameters())
+        found = [self(x.to(weight)).reshape(len(x), -1) for x, _ in batches]
+        return [torch.cat(found).cpu()]
 
     def count(self, split: Split, tallies: Tensor) -> None:
         self.totals[split] = self.totals.get(split, 0) + tallies

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from pytorch_lightning import Trainer
 
@@ -16,8 +17,10 @@ from mlplab.config.build import build_network, materialize
 from mlplab.config.schema import TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import Batches, TensorDataModule
+from mlplab.objective import Objective
 from mlplab.runs.metrics import Metrics
 from mlplab.runs.trial import Status, Trial
+from mlplab.runs.validation import MAX_OUTPUTS, Validation, write_validation
 from mlplab.training.autograd import AutogradModule
 from mlplab.training.callbacks import CurvesLogger, Recorder
 from mlplab.training.choice import stepper_of
@@ -65,6 +68,11 @@ def batches_of(config: TrialConfig) -> tuple[str, int]:
     return config.data.model_dump_json(), config.seed
 
 
+def _outputs(learner: Learner) -> int:
+    info = learner.trial.record.data
+    return info.rows["val"] * info.out_features
+
+
 class _Training:
     def __init__(
         self, learners: list[Learner], datasets: Datasets, device: torch.device, report: Report
@@ -108,17 +116,34 @@ class _Training:
         # The one look at the test split, with the best weights. With no validation split those
         # are the last weights, which have been tested already.
         tested = [t for t in learners if t.outcome == "finished" and t.state.best_epoch]
-        results = {}
+        results: dict[Learner, Metrics] = {}
         if tested and tested[0].trial.record.monitor:
-            with self._engine(
-                tested, [Snapshot(t.state.best_weights, {}) for t in tested]
-            ) as engine:
-                trainer = self._trainer(tested)
-                trainer.test(engine, self._batches(engine, "test", trainer), verbose=False)
-            results = dict(zip(tested, engine.metrics, strict=True))
+            most = max(_outputs(learner) for learner in tested)
+            at_once = max(1, 8 * MAX_OUTPUTS // min(most, MAX_OUTPUTS))
+            for start in range(0, len(tested), at_once):
+                results |= self._test(tested[start : start + at_once])
         for learner in learners:
             learner.conclude(learner.outcome or "finished", results.get(learner))
         self._tell(learners, concluded=True)
+
+    def _test(self, learners: list[Learner]) -> dict[Learner, Metrics]:
+        """Test the best weights, and store what they say of the validation rows."""
+        best = [Snapshot(learner.state.best_weights, {}) for learner in learners]
+        with self._engine(learners, best) as engine:
+            trainer = self._trainer(learners)
+            trainer.test(engine, self._batches(engine, "test", trainer), verbose=False)
+            if min(map(_outputs, learners)) <= MAX_OUTPUTS:
+                engine.to(self.device)
+                found = engine.outputs(self._batches(engine, "val", trainer), "val")
+                for learner, objective, own in zip(learners, engine.objectives, found, strict=True):
+                    self._store(learner, objective, own.float().numpy())
+        return dict(zip(learners, engine.metrics, strict=True))
+
+    def _store(self, learner: Learner, objective: Objective, outputs: np.ndarray) -> None:
+        if outputs.size <= MAX_OUTPUTS:
+            splits = self.data[learner].splits
+            y, answers = splits.rows["val"].y.numpy(), objective.choose(outputs)
+            write_validation(learner.trial, Validation(outputs, y, answers, splits.val_groups))
 
     @contextmanager
     def _engine(

@@ -4,7 +4,9 @@ One of Lightning's steps costs more than many of a small network's, so each is a
 the batches of an epoch's training, or of one evaluation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from torch import Tensor
 
 from mlplab.config.schema import TrainerConfig
 from mlplab.data.info import Split
@@ -30,6 +32,9 @@ class StackedModule(Engine):
 
     def evaluate(self, batch: object, split: Split) -> None:
         self.count(split, self.stepper.evaluate(split))
+
+    def outputs(self, batches: Iterable[object], split: Split) -> Sequence[Tensor]:
+        return self.stepper.outputs(split)
 
     def snapshot(self, trial: int) -> Snapshot:
         return self.stepper.snapshot(trial)

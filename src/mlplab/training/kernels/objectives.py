@@ -18,7 +18,7 @@ _LOSS, _RIGHT = 0, 1  # the rows of `Block.scores`
 
 @kernel
 def _cross_entropy(
-    outputs: Matrix, classes: int, labels: Vector, smoothing: float, scale: float
+    outputs: Matrix, classes: int, labels: Vector, network: Network, scale: float
 ) -> tuple[Vector, Vector]:
     """The loss, and 1 where the first largest output is the label. Outputs become gradients."""
     top = own = load(outputs, 0, 0, LANES)
@@ -27,10 +27,16 @@ def _cross_entropy(
         output = load(outputs, k, 0, LANES)
         own = where(labels == k, output, own)
         top, chosen = where(output > top, output, top), where(output > top, k, chosen)
+    if network.leaning.size:
+        best = full(-np.inf, LANES)
+        for k in range(classes):
+            output = load(outputs, k, 0, LANES) + network.leaning[k]
+            best, chosen = where(output > best, output, best), where(output > best, k, chosen)
     for k in range(classes):
         weight = exp(load(outputs, k, 0, LANES) - top)
         store(outputs, k, 0, weight)
         sums = sums + weight
+    smoothing = network.smoothing
     inverse, elsewhere = 1 / sums, smoothing / classes
     for k in range(classes):
         target = where(labels == k, 1 - smoothing + elsewhere, elsewhere)
@@ -63,7 +69,7 @@ def _tally(block: Block, network: Network, rows: int, classes: int) -> None:
 
 
 @kernel
-def score(team: Team, block: Block, network: Network, rows: int, scale: float) -> None:
+def score(team: Team, block: Block, network: Network, first: int, rows: int, scale: float) -> None:
     """Measure the last layer's y, and set its dy to `scale` times the loss's gradient."""
     last = network.layers[network.layers.size - 1]
     count = last.y.columns
@@ -73,9 +79,12 @@ def score(team: Team, block: Block, network: Network, rows: int, scale: float) -
         row = piece * LANES
         for k in range(0, count, LANES):
             transpose(last.y, row, k, outputs, k, 0)
+        for k in range(count if block.outputs.rows else 0):
+            output = load(outputs, k, 0, LANES)
+            store(block.outputs, network.place * count + k, first + row, output)
         targets = load(block.inputs.targets, 0, row, LANES)
         if block.objective == CROSS_ENTROPY:
-            loss, right = _cross_entropy(outputs, count, targets, network.smoothing, scale)
+            loss, right = _cross_entropy(outputs, count, targets, network, scale)
             store(block.scores, _RIGHT, row, right)
         else:
             loss = _squared_error(outputs, targets, scale)

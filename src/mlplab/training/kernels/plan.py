@@ -65,6 +65,8 @@ class Network(NamedTuple):
     rates: Doubles  # the learning rate at each step of this block
     clip: float  # the largest gradient norm, or 0
     smoothing: float
+    leaning: Doubles  # added to each output before the largest is chosen, unless it is empty
+    place: int  # among the block's trials
     totals: Doubles  # the objective's tallies so far
 
 
@@ -111,6 +113,7 @@ class Block(NamedTuple):
     inputs: Inputs
     scores: Matrix  # [2, rows]: room for each row's loss, and whether it was right
     bundles: Annotated[np.ndarray, Bundle]
+    outputs: Matrix  # [trials * outputs, rows]: an evaluation keeps them here, unless it is empty
 
 
 class Team(NamedTuple):

@@ -23,7 +23,7 @@ def _run_bundle(team: Team, block: Block, bundle: Bundle, now: Pass, step: int) 
         for i in range(1, network.layers.size):
             layers.forward(team, network.layers[i], now)
         scale = -network.rates[step] if now.training and bundle.folded else 1.0
-        score(team, block, network, now.rows, scale / now.batch_rows)
+        score(team, block, network, step * block.batch_size, now.rows, scale / now.batch_rows)
         if now.training:
             for i in range(network.layers.size - 1, 0, -1):
                 layers.backward(team, network.layers[i], now, add)

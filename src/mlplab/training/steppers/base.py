@@ -25,6 +25,7 @@ class Stepper(ABC):
 
     def __init__(self, configs: Sequence[TrialConfig], data: Sequence[TensorDataModule]) -> None:
         self.configs, self.data = configs, data
+        self.objectives = [d.info.objective.under(c) for c, d in zip(configs, data, strict=True)]
 
     @abstractmethod
     def train(self, epoch: int) -> Tensor:
@@ -33,6 +34,10 @@ class Stepper(ABC):
     @abstractmethod
     def evaluate(self, split: Split) -> Tensor:
         """The objective's tallies, [trials, totals]."""
+
+    @abstractmethod
+    def outputs(self, split: Split) -> Sequence[Tensor]:
+        """Each trial's outputs for the split's rows, [rows, outputs], on the CPU."""
 
     @abstractmethod
     def snapshot(self, trial: int) -> Snapshot:

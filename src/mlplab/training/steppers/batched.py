@@ -4,9 +4,7 @@ Autograd differentiates them and torch's own optimisers update them, so whatever
 can train needs no more code here.
 """
 
-from collections.abc import Sequence
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -30,7 +28,6 @@ class BatchedStepper(Stepper):
         device: torch.device,
     ) -> None:
         super().__init__(configs, data)
-        self._device = device
         networks = list(map(_network, configs, data, snapshots))
         trials = range(len(configs))
         # Where a model's own code uses its seed, it shares a cohort with no other seed or model.
@@ -42,11 +39,13 @@ class BatchedStepper(Stepper):
                 others = {configs[trial].seed: networks[trial] for trial in alike}.values()
                 if not all(can_stand_in(networks[alike[0]], other, x) for other in others):
                     seeds |= {t: (configs[t].seed, _architecture(configs[t])) for t in alike}
+
+        def shared(t: int) -> Hashable:
+            return _geometry(data[t]), configs[t].loss, self.objectives[t].leaning, seeds.get(t)
+
         self._cohorts = [
             Cohort(self, grouped(cohort, lambda t: _architecture(configs[t])), networks, device)
-            for cohort in grouped(
-                trials, lambda t: (_geometry(data[t]), configs[t].loss, seeds.get(t))
-            )
+            for cohort in grouped(trials, shared)
         ]
         self._cohort_of = {trial: cohort for cohort in self._cohorts for trial in cohort.trials}
         self._resumed = {t: s.training for t, s in enumerate(snapshots) if s and s.training}
@@ -55,21 +54,21 @@ class BatchedStepper(Stepper):
         while self._resumed:
             trial, averages = self._resumed.popitem()
             self._cohort_of[trial].resume(trial, averages, epoch)
-        with self._on_its_device():
-            return self._in_order([cohort.train(epoch) for cohort in self._cohorts])
+        return self._in_order([cohort.train(epoch) for cohort in self._cohorts])
 
     def evaluate(self, split: Split) -> Tensor:
-        with self._on_its_device():
-            return self._in_order([cohort.evaluate(split) for cohort in self._cohorts])
+        return self._in_order([cohort.evaluate(split) for cohort in self._cohorts])
+
+    def outputs(self, split: Split) -> list[Tensor]:
+        found = [own for cohort in self._cohorts for own in cohort.outputs(split).cpu()]
+        by_trial = dict(zip(self._cohort_of, found, strict=True))
+        return [by_trial[trial] for trial in range(len(found))]
 
     def snapshot(self, trial: int) -> Snapshot:
         return self._cohort_of[trial].snapshot(trial)
 
     def close(self) -> None:
         pass
-
-    def _on_its_device(self) -> Any:
-        return torch.cuda.device(self._device) if self._device.type == "cuda" else nullcontext()
 
     def _in_order(self, totals: list[Tensor]) -> Tensor:
         return torch.cat(totals).cpu()[torch.tensor(list(self._cohort_of)).argsort()]

@@ -25,8 +25,10 @@ _WIDEST_BUNDLE = 4 * PANEL  # past this, a part-filled last panel costs little
 class CompiledTrial:
     config: TrialConfig
     layers: Sequence[Layer]
+    leaning: tuple[float, ...]  # the objective's
     rates: np.ndarray  # the kernels read this, [steps]
     totals: np.ndarray  # and add to this
+    place: int = 0  # among the trials that read its batches
     planned: list[plan.Layer] = field(default_factory=list)  # one for each of `layers`
 
     def snapshot(self) -> Snapshot:
@@ -162,5 +164,7 @@ def _network(trial: CompiledTrial) -> Network:
         rates=trial.rates,
         clip=float(config.trainer.gradient_clip_val or 0),
         smoothing=float(config.loss.label_smoothing),
+        leaning=np.array(trial.leaning, float),
+        place=trial.place,
         totals=trial.totals,
     )

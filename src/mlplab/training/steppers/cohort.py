@@ -41,7 +41,7 @@ class Cohort:
         self.configs = [stepper.configs[trial] for trial in self.trials]
         self.sources = list(dict.fromkeys(stepper.data[trial] for trial in self.trials))
         config, info = self.configs[0], self.sources[0].info
-        self.objective, self.batch_size = info.objective, config.data.batch_size
+        self.objective, self.batch_size = stepper.objectives[self.trials[0]], config.data.batch_size
         self.steps = steps_per_epoch(config, info.rows)
         self.precision = STACK_PRECISIONS[str(config.trainer.precision)]
         self.dtype = torch.float64 if config.trainer.float64 else torch.float32
@@ -79,20 +79,27 @@ class Cohort:
             totals += self.objective.tally(torch.cat(outputs, 1), y)
         return totals
 
-    @torch.no_grad()
     def evaluate(self, split: Split) -> Tensor:
+        totals: Any = 0
+        for outputs, y in self._evaluated(split):
+            totals += self.objective.tally(outputs, y)
+        return totals
+
+    def outputs(self, split: Split) -> Tensor:
+        return torch.cat([outputs for outputs, _ in self._evaluated(split)], 1)
+
+    @torch.no_grad()
+    def _evaluated(self, split: Split) -> Iterator[Batch]:
         torch.manual_seed(stream_seed(self.configs[0].seed, split))
         # Even in evaluation, the answers of a user's model may depend on the batch.
         own = any(model.own for model, _ in self.groups)
         size = self.batch_size if own else max(self.batch_size, 256)
-        totals: Any = 0
         for x, y in self._blocks(split):
             outputs = [
                 torch.cat([self._forward(*group, rows) for group in self.groups])
                 for rows in x.split(size, 1)
             ]
-            totals += self.objective.tally(torch.cat(outputs, 1), y)
-        return totals
+            yield torch.cat(outputs, 1), y
 
     def snapshot(self, trial: int) -> Snapshot:
         model, index = self.places[trial]

@@ -24,7 +24,7 @@ from mlplab.training.kernels.plan import PANEL, Block, Inputs, Team, pack
 from mlplab.training.steppers.base import Stepper, batch_rows, epoch_rates, grouped, steps_per_epoch
 from mlplab.training.steppers.bundles import CompiledTrial, plan_bundles
 from mlplab.training.steppers.inputs import plan_inputs, stored
-from mlplab.training.steppers.matrices import Memory, round_up
+from mlplab.training.steppers.matrices import Memory, round_up, to_array
 
 _AUGMENTED_ROWS = 1024  # at a time. torch augments them, and the kernels then take them as stored.
 _BRIEF = 1e9  # rows times parameters. Less is over before anyone could miss Ctrl-C.
@@ -46,15 +46,15 @@ class CompiledStepper(Stepper):
             CompiledTrial(
                 config,
                 config.mlp.layers(source.info),
+                self.objectives[i].leaning,
                 np.zeros(steps_per_epoch(config, source.info.rows)),
-                totals,
+                self._totals[i],
             )
-            for config, source, totals in zip(configs, data, self._totals, strict=True)
+            for i, (config, source) in enumerate(zip(configs, data, strict=True))
         ]
         self._readers = []
-        inputs: dict[
-            tuple[int, int], list[Inputs]
-        ] = {}  # seeds read the same rows, in other orders
+        # Seeds read the same rows, in other orders.
+        inputs: dict[tuple[int, int], list[Inputs]] = {}
         for group in grouped(range(len(configs)), data.__getitem__):
             source = data[group[0]]
             rows = batch_rows(configs[group[0]], source.info.rows)
@@ -90,6 +90,16 @@ class CompiledStepper(Stepper):
             rows = readers.source.splits.rows[split]
             self._run(readers, readers.block(rows, np.arange(len(rows.y))))
         return torch.tensor(self._totals)
+
+    def outputs(self, split: Split) -> list[Tensor]:
+        found = {}
+        for readers in self._readers:
+            rows, count = readers.source.splits.rows[split], readers.source.info.out_features
+            kept = readers.memory.matrix(len(readers.trials) * count, len(rows.y))
+            self._run(readers, readers.block(rows, np.arange(len(rows.y)))._replace(outputs=kept))
+            by_trial = torch.from_numpy(to_array(kept)).unflatten(0, (-1, count))
+            found |= {id(trial): by_trial[trial.place].T for trial in readers.trials}
+        return [found[id(trial)] for trial in self._trials]
 
     def snapshot(self, trial: int) -> Snapshot:
         return self._trials[trial].snapshot()
@@ -129,6 +139,9 @@ class _Readers:
         self.source, self.trials, self.inputs, self.batch_rows = source, trials, inputs, batch_rows
         # The smallest network takes about as long as a thousand parameters would.
         self.parameters = sum(count_parameters(trial.layers) + 1000 for trial in trials)
+        self.memory = memory
+        for place, trial in enumerate(trials):
+            trial.place = place
         self.bundles = pack(plan_bundles(trials, inputs[0].x, batch_rows, memory))
         self.scores = memory.shared("scores", 2, inputs[0].x.rows)
 
@@ -165,4 +178,5 @@ class _Readers:
             inputs=self.inputs[0],
             scores=self.scores,
             bundles=self.bundles,
+            outputs=self.memory.nothing,
         )

@@ -44,6 +44,12 @@ def some_columns(matrix: Matrix, start: int, count: int) -> Matrix:
     return Matrix(values, matrix.rows, count)
 
 
+def to_array(matrix: Matrix) -> np.ndarray:
+    """A copy, [rows, columns]."""
+    by_row = matrix.values.reshape(-1, matrix.rows, LANES).transpose(1, 0, 2)
+    return by_row.reshape(matrix.rows, -1)[:, : matrix.columns]
+
+
 def to_tensors(layer: Layer, values: np.ndarray) -> Weights:
     """Copies, named and shaped as in a `state_dict`, from the values of a layer's matrix."""
     tensors = {}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from mlplab.figures import pixels
+from mlplab.objective import Classification
 from mlplab.text import markdown_table, measurement, printable
 from mlplab.training.watch import summaries
 from mlplab.training.watch.summaries import Values
@@ -18,12 +19,12 @@ def regressed(split: str, y: np.ndarray, predicted: np.ndarray) -> Values:
 
 
 def classified(
-    split: str, x: np.ndarray, y: np.ndarray, probabilities: np.ndarray, classes: list[str]
+    split: str, x: np.ndarray, y: np.ndarray, probabilities: np.ndarray, objective: Classification
 ) -> Values:
-    predicted = probabilities.argmax(1)
+    classes, predicted = objective.classes, objective.decide(probabilities)
     yield summaries.text(f"{split}/confusion_matrix", _confusion(y, predicted, classes))
     samples = [
-        (classes[y[i]], classes[predicted[i]], f"{probabilities[i].max():.3f}")
+        (classes[y[i]], classes[predicted[i]], f"{probabilities[i, predicted[i]]:.3f}")
         for i in range(min(_SAMPLES, len(y)))
     ]
     table = markdown_table(["true", "predicted", "probability"], samples)

@@ -16,6 +16,7 @@ from mlplab.data.preprocess import Preprocess
 from mlplab.data.splits import Rows
 from mlplab.figures import pixels
 from mlplab.models.weights import Weights
+from mlplab.objective import Classification
 from mlplab.runs.curves import Curves
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
@@ -116,10 +117,11 @@ class Watcher:
         if not len(y):
             return
         outputs = self._predict(x)
-        if info.classes is None:
-            yield from regressed(split, y, outputs)
+        objective = info.objective.under(self.config)
+        if isinstance(objective, Classification):
+            yield from classified(split, x, y, outputs, objective)
         else:
-            yield from classified(split, x, y, outputs, info.classes)
+            yield from regressed(split, y, outputs)
         # Matplotlib would add a fifth to a default run, so it waits to be asked for.
         if self.config.watch is True:
             from mlplab.figures.diagnosis import diagnose
