@@ -5,7 +5,6 @@ import atexit
 import contextlib
 import gc
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -13,31 +12,30 @@ from typing import NoReturn
 from mlplab import imports
 from mlplab.commands import explain, export, predict, results, training
 from mlplab.errors import InputError, Interrupted
-from mlplab.signals import STOP_SIGNALS
+from mlplab.signals import exit_on_signals
+from mlplab.terminal import say, survive_any_encoding
 
 
 def main() -> NoReturn:
-    # Until training begins there is nothing to save, and an exception inside torch's import can
-    # abort the process.
-    for signum in STOP_SIGNALS:
-        signal.signal(signum, lambda signum, frame: os._exit(128 + signum))
+    exit_on_signals()
     gc.set_threshold(1_000_000)  # importing torch otherwise spends a fifth of its time collecting
     # OpenMP's threads normally spin for milliseconds, which starves each other on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     imports.allowed = True
-    status = None
+    status, arguments = None, sys.argv[1:]
+    may_run_own_code = arguments[:1] == ["train"] or "--trust" in arguments
 
     @atexit.register  # before anyone else's, so it runs after theirs
     def leave_quickly() -> None:
         """Taking torch apart costs a fifth of a second. Only a user's own code could need it."""
-        if imports.was_quick and status is not None:
+        if status is not None and (imports.was_quick or not may_run_own_code):
             with contextlib.suppress(OSError):  # Python's own exit will report it
                 sys.stdout.flush()
                 sys.stderr.flush()
                 os._exit(status)
 
-    status = run(sys.argv[1:])
-    gc.freeze()
+    survive_any_encoding()
+    status = run(arguments)
     sys.exit(status)
 
 
@@ -61,7 +59,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _fail(message: str, error: BaseException, status: int) -> int:
-    print(message, *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)
+    with contextlib.suppress(OSError):  # after a hang-up there is no terminal
+        say(message, *getattr(error, "__notes__", []), stderr=True)
     return status
 
 

@@ -6,7 +6,7 @@ class InputError(ValueError):
 
 
 class Interrupted(BaseException):
-    """SIGINT or SIGTERM. Not a KeyboardInterrupt, which Lightning turns into exit 1."""
+    """A signal to stop. Not a KeyboardInterrupt, which Lightning turns into exit 1."""
 
     def __init__(self, signum: int) -> None:
         super().__init__(signum)

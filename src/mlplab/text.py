@@ -9,6 +9,11 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else " " for c in str(text))
 
 
+def harmless(text: str) -> str:
+    """With every character that would steer a terminal spelt out, as JSON spells it."""
+    return re.sub(r"[\0-\10\13-\37\177-\237]", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 def measurement(value: float, like: float | None = None) -> str:
     """With the precision that suits `like`: a spread is written as its mean is."""
     size = abs(value if like is None else like)
@@ -52,7 +57,8 @@ def inert(text: str) -> str:
     """
     if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
         return text
-    return re.sub(r"(^|[;\t\n])(?=[\s\"]*[=+\-@])", r"\1'", text.replace("\r", "\n"))
+    text = harmless(text.replace("\r", "\n"))
+    return re.sub(r"(^|[;\t\n])(?=[\s\"]*[=+\-@])", r"\1'", text)
 
 
 def markdown_text(text: object) -> str:

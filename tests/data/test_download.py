@@ -25,6 +25,13 @@ def md5(content):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
+        if self.server.detours:
+            status, seconds = self.server.detours.pop(0)
+            time.sleep(seconds)
+            self.send_response(status)
+            self.send_header("Location", self.path)
+            self.end_headers()
+            return
         content = self.server.files[self.path[1:]]
         self.send_response(200)
         self.send_header("Content-Length", len(content))
@@ -38,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.requests = idx_files(), []
+        server.files, server.requests, server.detours = idx_files(), [], []
         server.send = lambda file, content: file.write(content)
         server.url = f"http://127.0.0.1:{server.server_port}"
         checksums = [(name, md5(content)) for name, content in server.files.items()]
@@ -72,16 +79,34 @@ def test_simultaneous_loads_share_one_download(server):
 
 
 @pytest.mark.parametrize(
+    ("detours", "retries"),
+    [([(302, 0), (302, 0.7), (302, 0.7)], 0), ([(503, 0), (429, 0)], 2), ([(302, 0.8)], 1)],
+    ids=["slow redirects", "busy", "slow to answer"],
+)
+def test_a_slow_or_busy_host_is_waited_for(server, monkeypatch, capfd, detours, retries):
+    monkeypatch.setattr(download, "CONNECT_SECONDS", 0.6)
+    server.detours = detours
+    assert MNIST(mirror=server.url).info.rows["test"] == 60
+    assert capfd.readouterr().err.count("Trying again") == retries
+
+
+def test_a_missing_file_is_asked_for_once(mlplab, server):
+    server.detours = [(404, 0)]
+    assert "404" in mlplab(f"train data=mnist data.mirror={server.url}", status=2).err
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
     ("send", "cause"),
     [
         (lambda file, content: file.write(content[::-1]), "its checksum is"),
-        (lambda file, content: file.write(content[:100]), "its checksum is"),
+        (lambda file, content: file.write(content[:100]), "bytes early"),
         (lambda file, content: (file.write(content[:100]), time.sleep(1)), "timed out"),
     ],
     ids=["corrupt", "cut short", "stalled"],
 )
 def test_a_bad_download_leaves_nothing(mlplab, server, tmp_path, monkeypatch, send, cause):
-    monkeypatch.setattr(download, "STALL_SECONDS", 0.3)
+    monkeypatch.setattr(download, "STALL_SECONDS", 0.15)
     server.send = send
     assert cause in mlplab(f"train data=mnist data.mirror={server.url}", status=2).err
     assert files_in(tmp_path) == []
@@ -89,7 +114,7 @@ def test_a_bad_download_leaves_nothing(mlplab, server, tmp_path, monkeypatch, se
 
 @pytest.mark.parametrize("listening", [False, True], ids=["refused", "silent"])
 def test_offline_it_says_what_is_missing_and_how_to_get_it(mlplab, monkeypatch, listening):
-    monkeypatch.setattr(download, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(download, "CONNECT_SECONDS", 0.05)
     monkeypatch.setattr("mlplab.data.idx.SYSTEM_COPIES", {})
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as port:

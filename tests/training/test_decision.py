@@ -7,7 +7,7 @@ from support import record, result, trial_folders
 from tables import read_rows, save
 
 import mlplab as package
-from mlplab.data import Moons
+from mlplab.config.build import instantiate
 from mlplab.runs.trial import Trial
 from mlplab.runs.validation import read_validation
 
@@ -53,12 +53,12 @@ def test_the_likeliest_class_is_the_answer_otherwise(train, claims, setting):
 
 
 @pytest.mark.parametrize(
-    "engine", ["engine=stacked", "engine=autograd", "engine=stacked model._target_=own_code.Tiny"]
+    "engine", ["engine=stacked", "engine=autograd", "engine=stacked model._target_=own_code.Net"]
 )
 def test_each_trial_keeps_what_its_best_weights_say_of_the_validation_rows(train, engine):
     data = "data=moons data.rows=500 data.noise=0.3"
     sweep = train(f"-m {data} trainer.max_epochs=3 seed=0,1 optimizer.lr=0.01,0.1 {engine}")
-    x, y = Moons(rows=500, noise=0.3, version=2).splits.rows["val"]
+    x, y = instantiate(record(sweep / "0")["config"]["data"]).splits.rows["val"]
     for folder in trial_folders(sweep):
         kept = read_validation(Trial.open(folder))
         expected = package.load(folder, trust=True)(x)

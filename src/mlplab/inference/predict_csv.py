@@ -1,11 +1,13 @@
 """Predictions as CSV that is safe to open in a spreadsheet."""
 
 import re
+from typing import cast
 
 import numpy as np
 
 from mlplab.inference.predict import Predictions
 from mlplab.inference.predictor import Predictor
+from mlplab.objective import Classification
 from mlplab.text import inert
 
 

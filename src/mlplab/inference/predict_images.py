@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from mlplab.text import counted, listed
 _FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
 _LIGHT_ON_DARK = ("FashionMNIST", "MNIST", "KMNIST")
 _BATCH_FILES = 1024
+MAX_PIXELS = 40_000_000  # of one image, as it is decoded
 
 
 class Images:
@@ -67,8 +69,14 @@ class Images:
     def _read(self, path: Path) -> np.ndarray:
         channels, height, width = self.info.input_shape
         try:
-            with Image.open(path, formats=_FORMATS) as file:
+            with (
+                warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+                Image.open(path, formats=_FORMATS) as file,
+            ):
                 file.draft(None, (4 * width, 4 * height))  # a large JPEG is decoded small
+                if file.width * file.height > MAX_PIXELS:
+                    size = f"{file.width:,} x {file.height:,}"
+                    raise ValueError(f"it has {size} pixels, and the limit is {MAX_PIXELS:,}")
                 image = _opaque(ImageOps.exif_transpose(file)).convert(["L", "RGB"][channels > 1])
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             raise InputError(

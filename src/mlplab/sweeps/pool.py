@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 
 from mlplab import imports
 from mlplab.signals import STOP_SIGNALS
 from mlplab.sweeps.attempt import Outcome, Task, attempt
-from mlplab.sweeps.resources import free_memory
+from mlplab.sweeps.resources import free_memory, usable_gpus
 from mlplab.sweeps.worker import serve
 from mlplab.training.datasets import Datasets
 from mlplab.training.fit import Report
@@ -51,10 +51,17 @@ class InProcess(Executor):
         self.task = task
 
     def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
-        return [(self.task, attempt(self.task, self.datasets, report))]
+        gpu = _gpu_for(self.task, 0)
+        return [(self.task, attempt(self.task, self.datasets, report, gpu))]
 
     def close(self) -> None:
         pass
+
+
+class _Worker(NamedTuple):
+    slot: int
+    process: BaseProcess
+    stop: Connection
 
 
 class Pool(Executor):
@@ -63,18 +70,18 @@ class Pool(Executor):
     def __init__(self, size: int, datasets: Datasets) -> None:
         self.size, self.datasets = size, datasets
         self._forks = _can_fork()
-        self._workers: dict[Connection, tuple[int, BaseProcess]] = {}
+        self._workers: dict[Connection, _Worker] = {}
         self._busy: dict[Connection, Task] = {}
 
     def memory(self, device: str) -> float:
-        gpus = min(self.size, torch.cuda.device_count()) if device == "cuda" else 1
+        gpus = min(self.size, len(usable_gpus())) if device == "cuda" else 1
         return super().memory(device) * gpus
 
     def submit(self, task: Task) -> None:
         connection = next((c for c in self._workers if c not in self._busy), None) or self._start()
         self._busy[connection] = task
         with contextlib.suppress(ConnectionError):  # `wait` will find that it died
-            connection.send(task)
+            connection.send((task, _gpu_for(task, self._workers[connection].slot)))
 
     def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
         ended = []
@@ -83,10 +90,8 @@ class Pool(Executor):
             try:
                 message = connection.recv()
             except (EOFError, OSError):
-                _, process = self._workers.pop(connection)
-                process.join()
-                connection.close()
-                error = f"its worker died with exit code {process.exitcode}"
+                self._workers[connection].process.join(GRACE_SECONDS)  # for its own exit code
+                error = f"its worker died with exit code {self._end(connection)}"
                 message = Outcome(error, f"{error}\n", died=True)
             if isinstance(message, Outcome):
                 ended.append((self._busy.pop(connection), message))
@@ -95,34 +100,48 @@ class Pool(Executor):
         return ended
 
     def close(self) -> None:
-        processes = [process for _, process in self._workers.values()]
+        """Ask each busy worker to save its trials. On Windows a signal would end it at once."""
         try:
-            for process in processes:
-                process.terminate()
+            for connection in self._busy:
+                with contextlib.suppress(OSError):
+                    self._workers[connection].stop.send(None)
             deadline = time.monotonic() + GRACE_SECONDS
-            for process in processes:
-                process.join(max(0, deadline - time.monotonic()))
+            while self._busy and time.monotonic() < deadline:
+                self.wait(lambda updates: None)
         finally:
-            for connection, (_, process) in self._workers.items():
-                process.kill()
-                process.join()
-                connection.close()
-            self._workers.clear()
+            for connection in list(self._workers):
+                self._end(connection)
+            self._busy.clear()
+
+    def _end(self, connection: Connection) -> int | None:
+        _, process, stop = self._workers.pop(connection)
+        process.kill()
+        process.join()
+        connection.close()
+        stop.close()
+        return process.exitcode
 
     def _start(self) -> Connection:
-        slot = min(set(range(self.size)) - {slot for slot, _ in self._workers.values()})
-        gpus = torch.cuda.device_count()
+        slot = min(set(range(self.size)) - {worker.slot for worker in self._workers.values()})
         ours, theirs = multiprocessing.Pipe()
+        stopped, stop = multiprocessing.Pipe(duplex=False)
         context = multiprocessing.get_context("fork" if self._forks else "spawn")
-        shared, gpu = self.datasets if self._forks else None, slot % gpus if gpus else None
+        shared = self.datasets if self._forks else None
         process = context.Process(  # type: ignore[attr-defined]
-            target=serve, args=(theirs, shared, gpu, imports.was_quick)
+            target=serve, args=(theirs, stopped, shared, imports.was_quick)
         )
         with _signals_held():  # until the worker has its own handlers, and we know of it
             process.start()
-            self._workers[ours] = slot, process
+            self._workers[ours] = _Worker(slot, process, stop)
         theirs.close()
+        stopped.close()
         return ours
+
+
+def _gpu_for(task: Task, slot: int) -> int | None:
+    if task.trials[0].record.device != "cuda":
+        return None
+    return usable_gpus()[slot % len(usable_gpus())]
 
 
 def _can_fork() -> bool:

@@ -1,28 +1,17 @@
 """What the machine offers, and what a trial needs of it."""
 
-import math
-import os
-from pathlib import Path
+from functools import cache
 
-import psutil
 import torch
 
 from mlplab.config.schema import MLPConfig, TrialConfig
+from mlplab.machine import free_host_memory, usable_cores
 from mlplab.runs.trial import Record
 from mlplab.training.choice import stepper_of
 from mlplab.training.kernels.plan import LANES, PASS_ROWS
 from mlplab.training.steppers.base import batch_rows, steps_per_epoch
+from mlplab.training.steppers.cohort import ROWS_AT_ONCE
 from mlplab.training.trainer import is_distributed
-
-
-def usable_cores() -> int:
-    """Physical cores, within this process's affinity and its container's quota."""
-    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
-    if quota := _cgroup("cpu.max"):
-        limits.append(math.ceil(quota[0] / quota[1]))
-    return min(limits)
 
 
 def threads_for(config: TrialConfig, parameters: int) -> int:
@@ -36,15 +25,23 @@ def threads_for(config: TrialConfig, parameters: int) -> int:
 
 
 def free_memory(device: str) -> int:
-    if device == "cuda":
-        return min(torch.cuda.mem_get_info(gpu)[0] for gpu in range(torch.cuda.device_count()))
-    return min([psutil.virtual_memory().available, *_cgroup("memory.max")])
+    """For CUDA, on each of the usable GPUs."""
+    return min(map(_free_on_gpu, usable_gpus())) if device == "cuda" else free_host_memory()
 
 
-def _cgroup(name: str) -> list[int]:
-    path = Path("/sys/fs/cgroup", name)
-    words = path.read_text().split() if path.exists() else ["max"]
-    return [] if words[0] == "max" else [int(word) for word in words]
+@cache  # once training has begun, a GPU is busy with this run's own trials
+def usable_gpus() -> list[int]:
+    """The freest first. One with under half of that one's free memory is someone else's."""
+    free = {gpu: _free_on_gpu(gpu) for gpu in range(torch.cuda.device_count())}
+    usable = [gpu for gpu in free if 2 * free[gpu] >= max(free.values())]
+    return sorted(usable, key=free.__getitem__, reverse=True)
+
+
+def _free_on_gpu(gpu: int) -> int:
+    try:
+        return torch.cuda.mem_get_info(gpu)[0]
+    except RuntimeError:  # it is too full even to be asked
+        return 0
 
 
 def memory_needed(config: TrialConfig, record: Record) -> int:
@@ -53,11 +50,11 @@ def memory_needed(config: TrialConfig, record: Record) -> int:
     # an optimiser's averages do too.
     numbers = record.parameters * (7 + 4 * max(1, len(config.optimizer.averages)))
     rows, info = max(batch_rows(config, record.data.rows), 32), record.data
-    if record.stepper == "compiled":
+    if stepper_of(record, config) == "compiled":
         rows = min(rows, PASS_ROWS)
         numbers += 4 * LANES * info.in_features  # a narrow layer is padded
     else:
-        numbers += 5 * 4096 * info.out_features  # outputs wait to be tallied together
+        numbers += 5 * ROWS_AT_ONCE * info.out_features  # outputs wait to be tallied together
     numbers += rows * (7 * _hidden_units(config) + 5 * info.out_features + 2 * info.in_features)
     shuffling = 20 * record.data.rows["train"]
     return numbers * (8 if config.trainer.float64 else 4) + shuffling

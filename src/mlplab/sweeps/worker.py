@@ -1,25 +1,27 @@
 """A process that trains the stacks it is sent, and never outlives its parent."""
 
+import _thread
 import multiprocessing
 import os
 import signal
 import threading
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from types import FrameType
 from typing import TYPE_CHECKING
 
 from mlplab import imports
 from mlplab.errors import Interrupted
+from mlplab.signals import STOP_SIGNALS
 
 if TYPE_CHECKING:
     from mlplab.training.datasets import Datasets
 
 
 def serve(
-    connection: Connection, datasets: "Datasets | None", gpu: int | None, quick_import: bool
+    connection: Connection, stopped: Connection, datasets: "Datasets | None", quick_import: bool
 ) -> None:
     """A forked worker shares its parent's `datasets` and imports. A spawned one makes its own."""
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_watch_parent, args=[stopped], daemon=True).start()
     imports.allowed = quick_import
     imports.import_lightning_quickly()
     import torch
@@ -38,17 +40,25 @@ def serve(
             raise Interrupted(signum)
 
     try:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and decides
+        for signum in {*STOP_SIGNALS} - {signal.SIGTERM}:  # the parent hears those too, and decides
+            signal.signal(signum, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, stop)
         if hasattr(signal, "pthread_sigmask"):
             signal.pthread_sigmask(signal.SIG_SETMASK, [])
         while True:
-            connection.send(attempt(connection.recv(), datasets, connection.send, gpu))
+            task, gpu = connection.recv()
+            connection.send(attempt(task, datasets, connection.send, gpu))
     except (Interrupted, EOFError, ConnectionError):
         stopping = True
 
 
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
+def _watch_parent(stopped: Connection) -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    if parent.sentinel not in wait([parent.sentinel, stopped]):
+        if hasattr(signal, "pthread_kill"):  # which also cuts a sleep or a read short
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+        else:
+            _thread.interrupt_main(signal.SIGTERM)
         parent.join()
-        os._exit(1)
+    os._exit(1)

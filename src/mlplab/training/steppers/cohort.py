@@ -23,7 +23,7 @@ from mlplab.training.steppers.probes import layer_on_the_inputs
 from mlplab.training.steppers.updater import Averages, Updater
 from mlplab.training.steppers.vmapped import Vmapped
 
-_ROWS_AT_ONCE = 4096  # are scaled, and later tallied, together
+ROWS_AT_ONCE = 4096  # are scaled, and later tallied, together
 _WIDE_INPUTS = 128  # with fewer, oneDNN takes longer to start than it saves
 
 
@@ -112,7 +112,7 @@ class Cohort:
     def _blocks(self, split: Split, epoch: int = 0) -> Iterator[Batch]:
         """Several batches at a time: x is [L, rows, ...], and y is [T, rows]."""
         if split not in self._batches:
-            size = self.batch_size * math.ceil(_ROWS_AT_ONCE / len(self.sources) / self.batch_size)
+            size = self.batch_size * math.ceil(ROWS_AT_ONCE / len(self.sources) / self.batch_size)
             distinct = {id(source.splits): source.splits for source in self.sources}  # of seeds
             rows = {key: splits.rows[split].to(self.device) for key, splits in distinct.items()}
             self._batches[split] = [
