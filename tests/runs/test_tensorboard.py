@@ -4,7 +4,7 @@ import json
 import os
 import re
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
@@ -14,15 +14,14 @@ from support import SMALL, finish, leaderboard, record, result, spawn, wait_unti
 
 
 @contextmanager
-def board(folder):
+def board(folder, stop):
     process = spawn(f"board {folder} --port 0")
     try:
         url = next(
             m[0] for line in process.stderr if (m := re.search(r"http://127\.0\.0\.1:\d+", line))
         )
-        listening = [
-            c for c in psutil.Process(process.pid).net_connections() if c.status == "LISTEN"
-        ]
+        [tensorboard] = psutil.Process(process.pid).children()
+        listening = [c for c in tensorboard.net_connections() if c.status == "LISTEN"]
         assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
         def get(path, **query):
@@ -32,8 +31,12 @@ def board(folder):
                 return json.load(reply)
 
         yield get
+        process.send_signal(stop)
+        assert process.wait(60) == 128 + stop
+        assert not tensorboard.is_running()
     finally:
-        os.killpg(process.pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         finish(process)
 
 
@@ -41,7 +44,7 @@ def test_hparams_and_scalars_of_a_mixed_sweep(train):
     axes = "model.hidden_sizes=[],8,16x4 model=api,scratch optimizer.lr=1,0.05 patience=null,5"
     sweep = train(f"-m {SMALL} {axes}")
     rows = {row["trial"]: row for row in leaderboard(sweep)}
-    with board(sweep) as get:
+    with board(sweep, signal.SIGINT) as get:
         wait_until(lambda: sum("best/epoch" in tags for tags in get("scalars/tags").values()) == 24)
         experiment = get("hparams/experiment", request=json.dumps({"experimentName": ""}))
         columns = {info["name"] for info in experiment["hparamInfos"]}
@@ -91,7 +94,7 @@ def test_curves_appear_while_training_runs(tmp_path):
     training = spawn("train -m data=spirals trainer.max_epochs=1000000 hydra.sweep.dir=run")
     try:
         wait_until(lambda: list(tmp_path.glob("run/0/*tfevents*")))
-        with board("run") as get:
+        with board("run", signal.SIGTERM) as get:
             wait_until(lambda: "val/acc" in get("scalars/tags").get("0", {}))
             assert get("scalars/scalars", run="0", tag="val/acc")
             assert training.poll() is None

@@ -1,12 +1,13 @@
 """leaderboard, report and board."""
 
 import argparse
-import os
+import subprocess
 import sys
 from pathlib import Path
 
 from mlplab.commands import Commands, add_command
 from mlplab.errors import InputError
+from mlplab.signals import interruptible
 
 _FORMATS = {".csv": "csv", ".json": "json", ".md": "markdown"}
 
@@ -97,4 +98,8 @@ def board(args: argparse.Namespace) -> int:
     command = [sys.executable, "-P", "-m", "tensorboard.main", "--host=127.0.0.1"]
     command += [f"--logdir={Path(args.folder).absolute()}"]
     command += [] if args.port is None else [f"--port={args.port}"]
-    os.execv(sys.executable, command)
+    with interruptible(), subprocess.Popen(command) as tensorboard:
+        try:
+            return tensorboard.wait()
+        finally:
+            tensorboard.terminate()
