@@ -250,3 +250,11 @@ def test_no_output_replaces_a_runs_own_file(mlplab, train, name):
     before = (train(f"-m {SMALL}") / name).read_bytes()
     assert "own files" in mlplab(f"leaderboard run --format csv -o run/{name}", status=2).err
     assert Path("run", name).read_bytes() == before
+
+
+def test_the_record_holds_the_decision_that_suits_the_monitor(mlplab, train):
+    sweep = train(f"-m {SMALL} monitor=val/acc,val/balanced_acc decision=auto,likeliest")
+    decisions = [record(folder)["config"]["decision"] for folder in trial_folders(sweep)]
+    assert decisions == ["likeliest", "likeliest", "balanced", "likeliest"]
+    numbers = "data=xor data._target_=own_code.Blobs +data.classes=0 monitor=auto"
+    assert "regression" in mlplab(f"train {numbers} decision=balanced", status=2).err

@@ -86,6 +86,11 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
     if monitor not in (valid := info.objective.monitors):
         raise InputError(f"monitor={monitor}: for this data choose from auto, {', '.join(valid)}")
     info.objective.check(config.loss)
+    decision = config.decision
+    if decision == "auto":
+        decision = "balanced" if monitor == "val/balanced_acc" else "likeliest"
+    if decision == "balanced" and info.classes is None:
+        raise InputError("decision=balanced: it chooses among classes, and this is a regression")
     if not info.rows["val"] and config.patience:
         raise InputError(f"patience={config.patience}: this needs data.val_fraction above 0")
     model = config.model
@@ -101,7 +106,7 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
     epochs = config.trainer.max_epochs or _epochs(rows)
     trainer = config.trainer.model_copy(update={"max_epochs": epochs})
     changes = {"monitor": monitor, "model": model, "data": data, "trainer": trainer}
-    return config.model_copy(update=changes)
+    return config.model_copy(update=changes | {"decision": decision})
 
 
 def _batch_size(rows: int) -> int:
