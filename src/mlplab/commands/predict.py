@@ -17,6 +17,8 @@ def register(commands: Commands) -> None:
     parser.add_argument("-o", "--output", metavar="OUT", type=Path, help="default: print it")
     parser.add_argument("--invert", action="store_true", help="swap light and dark in image files")
     table = parser.add_argument_group("tables", "for what the file itself leaves open")
+    about = "whether the first row holds the columns' names"
+    table.add_argument("--header", action=argparse.BooleanOptionalAction, help=about)
     table.add_argument("--encoding", metavar="NAME")
     table.add_argument("--delimiter", choices=["comma", "semicolon", "tab", "pipe", "space"])
     table.add_argument("--decimal", choices=["point", "comma"])
@@ -47,6 +49,7 @@ def predict(args: argparse.Namespace) -> int:
         args.date_order,
         tuple(args.missing),
         predicting=True,
+        header=args.header,
     )
     with interruptible():
         model = load(args.folder, trust=args.trust)

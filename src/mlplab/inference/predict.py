@@ -10,7 +10,6 @@ from torch import Tensor
 
 from mlplab.data.info import DataInfo
 from mlplab.data.table.frame import Frame, Mask, Spelling, Wanted
-from mlplab.data.table.numbers import parse_number
 from mlplab.data.table.read import read_table
 from mlplab.data.table.recorded import Recorded, encode, notes_on, read_new_rows
 from mlplab.data.table.values import quantities
@@ -87,6 +86,4 @@ def _by_position(path: Path, info: DataInfo) -> dict[str, np.ndarray]:
 def _numbers(path: Path, spelling: Spelling) -> np.ndarray:
     """A table for a model whose inputs have no names: its columns, in order."""
     frame = read_table(path, Wanted(()), spelling)
-    if np.isfinite([parse_number(name, "point") for name in frame.columns]).all():
-        raise InputError(f"{path} begins with numbers. It needs a header, such as x,y")
     return np.stack([quantities(frame, name, "number") for name in frame.columns], axis=1)

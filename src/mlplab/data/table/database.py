@@ -5,6 +5,7 @@ chose is ever part of a query or a glob.
 """
 
 import glob
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,8 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from mlplab.data.table.frame import Cells, Text
-from mlplab.data.table.numbers import LARGEST
+from mlplab.data.table.frame import Cells, Spelling, Text, fold
+from mlplab.data.table.numbers import LARGEST, PLACEHOLDERS
 
 _MANY = 50_000
 _CELLS_A_QUERY = 2_000_000
@@ -82,6 +83,24 @@ def scratch_database() -> Iterator[Database]:
             connection.execute("SET enable_progress_bar = false")
             connection.execute("PRAGMA disable_optimizer")  # it is quadratic in the columns
             yield Database(connection, Path(folder))
+
+
+def number_in_text(i: int, sample: list[str], spelling: Spelling) -> str | None:
+    """SQL for a column that begins with bare numbers, which DuckDB reads far faster than Python."""
+    mark = "," if spelling.decimal == "comma" else "."
+    bare = re.compile(rf" *[+-]?\d*[{mark}]?\d+([eE][+-]?\d+)? *")
+    absent = {*spelling.markers, *PLACEHOLDERS}
+    if not all(bare.fullmatch(cell) or fold(cell) in absent for cell in sample[:200]):
+        return None
+    if not spelling.decimal and "." in spelling.doubtful and "." in "".join(sample):
+        return None
+    cell = f"replace(replace(c{i}, '.', '!'), ',', '.')" if mark == "," else f"c{i}"
+    # Not IN, which DuckDB plans as a join for each column.
+    markers = ", ".join(map(literal, sorted(absent)))
+    blank = f"c{i} IS NULL OR list_contains([{markers}], lower(trim(c{i})))"
+    return (
+        f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {blank} THEN NULL ELSE 'nan'::DOUBLE END)"
+    )
 
 
 def literal(text: str) -> str:

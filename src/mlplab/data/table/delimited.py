@@ -1,174 +1,160 @@
-"""CSV and TSV files."""
+"""CSV, TSV and text in aligned columns. DuckDB does all the parsing."""
 
-import csv
-import itertools
-import re
-import shutil
-from collections.abc import Iterator
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import chardet
 import duckdb
 import numpy as np
 
-from mlplab.data.table.database import Database, literal, scratch_database
-from mlplab.data.table.frame import Cells, Frame, Spelling, Wanted, as_text, check_size, fold, take
-from mlplab.data.table.header import SEARCHED_ROWS, column_names, find_header, full_rows
-from mlplab.data.table.numbers import PLACEHOLDERS, table_decimal
+from mlplab.data.table.database import Database, literal, number_in_text, scratch_database
+from mlplab.data.table.frame import MAX_COLUMNS, Frame, Spelling, Text, Wanted, as_text, check_size
+from mlplab.data.table.header import SEARCHED_ROWS, named_row, read_header
+from mlplab.data.table.numbers import table_decimal
+from mlplab.data.table.textfile import MAX_LINE, TextFile, unpadded
 from mlplab.errors import InputError
 from mlplab.text import counted
 
-DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
-# A table has too few letters to tell one legacy code page from another.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_JUDGED_BYTES = 64 * 2**20
-_HEAD_LINES = 1000
-_END = "mlplab:end"
+
+class Dialect(NamedTuple):
+    name: str
+    delimiter: str
+    aligned: bool = False  # any run of spaces and tabs is one delimiter
+    escape: str = '"'  # what comes before a quote within a quoted cell; empty if none is quoted
+
+    def scan(self, path: str, width: int, options: str) -> str:
+        columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width))
+        return f"""read_csv({path}, auto_detect = false, header = false, columns = {{{columns}}},
+            delim = {literal(self.delimiter)}, quote = {literal('"' if self.escape else "")},
+            escape = {literal(self.escape)}, hive_partitioning = false,
+            max_line_size = {MAX_LINE}, buffer_size = {2 * MAX_LINE}, {options})"""
 
 
 class Head(NamedTuple):
-    delimiter: str
-    header: list[str]
-    lines: int  # down to the end of the header
-    sample: list[list[str]]  # the rows after it
+    dialect: Dialect
+    rows: list[list[str]]  # the first, blank ones too, each as long as it was written
+
+
+# Of two that fit equally well the earlier is taken, since cells often hold commas and spaces.
+_DIALECTS = [
+    Dialect("tab", "\t"),
+    Dialect("semicolon", ";"),
+    Dialect("pipe", "|"),
+    Dialect("comma", ","),
+    Dialect("space", " ", aligned=True),
+    Dialect("space", " "),
+]
+_PADDED = "null_padding = true, nullstr = chr(1)"  # NULL is then a cell that a short row lacks
+_LONG = "has more cells than the table has columns"
+_FAULTS = {
+    "UNQUOTED VALUE": "has a quote that is not closed at the end of its cell",
+    "LINE SIZE OVER MAXIMUM": f"is longer than the limit of {MAX_LINE >> 20} MiB",
+    "TOO MANY COLUMNS": _LONG,
+}
 
 
 def read_delimited(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
-    encoding = spelling.encoding or _encoding(path)
-    try:
-        with scratch_database() as database, path.open(encoding=encoding) as file:
-            lines = [line.lstrip("\ufeff") for line in itertools.islice(file, _HEAD_LINES)]
-            head = _head(path.name, database, lines, wanted, spelling)
-            rows = path.stat().st_size * len(lines) // len("".join(lines).encode(encoding))
-            check_size(path.name, rows, len(head.header))
-            with (database.folder / "body").open("w", encoding="utf-8", newline="") as body:
-                body.writelines(lines[head.lines :])
-                shutil.copyfileobj(file, body)
-                # DuckDB drops all that follows an unclosed quote, and says nothing.
-                body.write(f"\n{head.delimiter * len(head.header)}{_END}\n")
-            frame = _body(path.name, database, head, wanted, spelling)
-    except (UnicodeError, LookupError, csv.Error) as error:
-        option = spelling.option("encoding", "NAME")
-        raise InputError(f"{path} is not {encoding} text ({error}). Give {option}.") from None
-    if not spelling.encoding and "1252" in encoding:
-        option = spelling.option("encoding", "NAME")
-        frame.notes.append(f"read as Windows-1252 text; if letters look wrong, give {option}")
-    return frame
+    file = TextFile(path, spelling)
+    with scratch_database() as database:
+        dialects = [d for d in _DIALECTS if spelling.delimiter in (None, d.name)]
+        heads = [_head(database, file, dialect) for dialect in dialects]
+        dialect, rows = head = max(heads, key=lambda head: _fit(head.rows, wanted))
+        header = read_header(file.name, rows, wanted, spelling)
+        check_size(file.name, file.estimated_lines, len(header.names))
+        above = sum(1 + "".join(row).count("\n") for row in rows[: header.start])
+        file.copy(database.folder / "body", above, dialect.aligned)
+        with suppress(duckdb.Error):
+            return _body(database, file, head, wanted, parallel=True)
+        # Threads stop at a fault, but also at a line break within a cell. A single thread reads
+        # such cells but passes over an unclosed quote, so the quotes are checked first.
+        dialect = _quoting(database, file, dialect, len(header.names), above)
+        return _body(database, file, _head(database, file, dialect), wanted, parallel=False)
 
 
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        content = file.read(_JUDGED_BYTES) + file.readline(_JUDGED_BYTES)
-    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    if not found["encoding"]:
-        raise InputError(f"{path} is not a table that mlplab reads: CSV, TSV, Parquet or xlsx")
-    return found["encoding"].replace("ascii", "utf-8")  # for what may follow the part judged
+def _head(database: Database, file: TextFile, dialect: Dialect) -> Head:
+    lines = list(map(unpadded, file.head)) if dialect.aligned else file.head
+    text = "".join(f"{line or ' '}\n" for line in lines)
+    (database.folder / "head").write_text(text, "utf-8", newline="")
+    # A row may go on over several lines, as a header with line breaks in its names does.
+    most = max(line.count(dialect.delimiter) for line in lines)
+    width = 1 + min(text.count(dialect.delimiter), MAX_COLUMNS, most + SEARCHED_ROWS)
+    options = f"{_PADDED}, parallel = false, strict_mode = false"
+    found = database.run(f"FROM {dialect.scan(database.path('head'), width, options)}").fetchall()
+    return Head(dialect, [[cell for cell in row if cell is not None] for row in found])
 
 
-def _head(
-    source: str, database: Database, lines: list[str], wanted: Wanted, spelling: Spelling
-) -> Head:
-    """Without a wanted name, the fullest header is taken, so that its columns can be listed."""
-    given = spelling.delimiter
-    heads = []
-    for delimiter in [DELIMITERS[given]] if given else _delimiters(database, lines, wanted):
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        found = [(row, reader.line_num) for row in reader]
-        rows = [row for row, _ in found]
-        named = find_header(rows[:SEARCHED_ROWS], wanted)
-        for at in full_rows(rows[:SEARCHED_ROWS])[:1] if named is None else [named]:
-            heads.append(Head(delimiter, *found[at], rows[at + 1 :]))
-        if named is not None:
-            return heads[-1]
-    if not heads:
-        raise InputError(f"{source} is empty")
-    return max(heads, key=lambda head: len(head.header))
+def _fit(rows: list[list[str]], wanted: Wanted) -> tuple[bool, int]:
+    """Whether a delimiter brings out a wanted name, and how many rows it splits alike."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return named_row(rows, wanted) is not None, max(widths.values(), default=0)
 
 
-def _delimiters(database: Database, lines: list[str], wanted: Wanted) -> Iterator[str]:
-    """DuckDB's finding for the text from each line on that may be the header."""
-    names = [fold(name) for name in wanted.names[:20]]
-    filled = [i for i, line in enumerate(lines[:SEARCHED_ROWS]) if line.strip()]
-    starts = [i for i in filled if any(name in fold(lines[i]) for name in names)]
-    for start in dict.fromkeys(starts[:5] + filled[:5]):
-        (database.folder / "head").write_text("".join(lines[start : start + 200]), "utf-8")
-        options = "all_varchar = true, ignore_errors = true, skip = 0, comment = ''"
-        try:
-            query = f"SELECT Delimiter FROM sniff_csv({database.path('head')}, {options})"
-            yield database.run(query).fetchall()[0][0]
-        except duckdb.Error:
-            yield ","  # reading it will then name the line at fault
+def _quoting(
+    database: Database, file: TextFile, dialect: Dialect, width: int, above: int
+) -> Dialect:
+    """The way of quoting under which DuckDB rejects no row, other than for being short."""
+
+    def first_fault(escape: str) -> tuple[int, str, str] | None:
+        way = dialect._replace(escape=escape)
+        scan = way.scan(database.path("body"), width, "store_rejects = true")
+        database.run("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
+        database.run(f"SELECT count(c0) FROM {scan}").fetchall()
+        return database.run("""
+            SELECT line, error_type, csv_line FROM reject_errors
+            WHERE error_type != 'MISSING COLUMNS'
+            ORDER BY line, error_type = 'TOO MANY COLUMNS' LIMIT 1""").fetchone()
+
+    faults = []
+    for escape in ('"', "\\"):
+        if not (fault := first_fault(escape)):
+            return dialect._replace(escape=escape)
+        faults.append(fault)
+    line, kind, text = max(faults)  # the way that got further is the file's own
+    problem = f"{file.name}, line {line + above:,} {_FAULTS.get(kind, 'cannot be read')}"
+    # TSV is often written with no quoting. Elsewhere a quote without its pair is a fault.
+    paired = text.strip().partition("\n")[0].count('"') % 2 == 0
+    if (paired or dialect.name == "tab") and not first_fault(""):
+        file.notes.append(f"{problem}, so quotes are read as ordinary characters")
+        return dialect._replace(escape="")
+    raise _refusal(problem, dialect, file)
 
 
-def _body(source: str, database: Database, head: Head, wanted: Wanted, spelling: Spelling) -> Frame:
-    names = column_names(source, head.header)
-    samples = [[row[i] for row in head.sample if i < len(row)] for i in range(len(names))]
+def _body(database: Database, file: TextFile, head: Head, wanted: Wanted, parallel: bool) -> Frame:
+    (dialect, rows), spelling = head, file.spelling
+    names, start, last, notes = read_header(file.name, rows, wanted, spelling)
+    samples = [[row[i] for row in rows[start:] if i < len(row)] for i in range(len(names))]
     spelling = replace(spelling, decimal=spelling.decimal or table_decimal(samples))
-    if head.delimiter == ";":  # as saved where 1.234 may be a thousand and more
+    if dialect.delimiter == ";":  # as saved where 1.234 may be a thousand and more
         spelling = replace(spelling, doubtful=",.")
     numbers = [
-        None if wanted.is_text(name, sample) else _number(i, sample, spelling)
+        None if wanted.is_text(name, sample) else number_in_text(i, sample, spelling)
         for i, (name, sample) in enumerate(zip(names, samples, strict=True))
     ]
-    last = max(i for i, name in enumerate(head.header) if name.strip())
+    scan = dialect.scan(database.path("body"), len(names) + 1, f"{_PADDED}, parallel = {parallel}")
+    database.run(f"CREATE OR REPLACE VIEW cells AS FROM {scan}")
     # Two more columns: whatever lies past the header's end, and whether a row stops short of it.
-    found = _fetch(source, database, head, [*numbers, None, f"(c{last} IS NULL)::DOUBLE"])
-    if not (ended := as_text(found[-2]).where(_END.__eq__))[-1:].any():
-        raise InputError(f"{source}, near row {len(ended) + 1:,}: a quote is not closed")
-    *columns, spare, short = (take(cells, slice(-1)) for cells in found)
-    rows = np.arange(len(as_text(spare).codes)) + 1
-    frame = Frame(source, dict(zip(names, columns, strict=True)), rows, spelling)
+    *columns, spare, short = database.fetch([*numbers, None, f"(c{last} IS NULL)::DOUBLE"])
     if (long := as_text(spare).where(lambda cell: bool(cell.strip()))).any():
-        raise InputError(
-            f"{source}, row {long.argmax() + 1:,} has more cells than the header's {len(names)}. "
-            f"{_advice(head, spelling)}"
-        )
-    if count := int(np.sum((short == 1) & ~frame.empty_rows())):
-        frame.notes.append(f"{counted(count, 'row')} shorter than the header: the rest is missing")
+        raise _refusal(f"{file.name}, row {long.argmax() + 1:,} {_LONG}", dialect, file)
+    cells, numbered = dict(zip(names, columns, strict=True)), np.arange(len(long)) + 1
+    frame = Frame(file.name, cells, numbered, spelling, notes + file.notes, headerless=start == 0)
+    if (lacking := (short == 1) & ~frame.empty_rows()).any():
+        if dialect.aligned:  # nothing shows which of its cells is the blank one
+            where = f"{file.name}, row {lacking.argmax() + 1:,}"
+            raise _refusal(f"{where} lacks a cell. Write NA for a missing one", dialect, file)
+        count = counted(int(lacking.sum()), "row")
+        frame.notes.append(f"{count} shorter than the header: the rest is missing")
+    # Two stray quotes make one cell of all the rows between them.
+    for name, column in [] if parallel else cells.items():
+        if isinstance(column, Text) and (broken := column.where(lambda cell: "\n" in cell)).any():
+            frame.notes.append(f"{frame.cell(name, column.codes[broken][0])} spans several lines")
     return frame
 
 
-def _number(i: int, sample: list[str], spelling: Spelling) -> str | None:
-    """SQL for a column that begins with bare numbers, which DuckDB reads far faster than Python."""
-    mark = "," if spelling.decimal == "comma" else "."
-    bare = re.compile(rf" *[+-]?\d*[{mark}]?\d+([eE][+-]?\d+)? *")
-    absent = {*spelling.markers, *PLACEHOLDERS}
-    if not all(bare.fullmatch(cell) or fold(cell) in absent for cell in sample[:200]):
-        return None
-    if not spelling.decimal and "." in spelling.doubtful and "." in "".join(sample):
-        return None
-    cell = f"replace(replace(c{i}, '.', '!'), ',', '.')" if mark == "," else f"c{i}"
-    # Not IN, which DuckDB plans as a join for each column.
-    markers = ", ".join(map(literal, sorted(absent)))
-    blank = f"c{i} IS NULL OR list_contains([{markers}], lower(trim(c{i})))"
-    return (
-        f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {blank} THEN NULL ELSE 'nan'::DOUBLE END)"
+def _refusal(problem: str, dialect: Dialect, file: TextFile) -> InputError:
+    return InputError(
+        f"{problem}. Put quotes round cells that hold a {dialect.name}; if that is not the "
+        f"delimiter, give {file.spelling.option('delimiter', 'NAME')}."
     )
-
-
-def _fetch(source: str, database: Database, head: Head, numbers: list[str | None]) -> list[Cells]:
-    columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(head.header) + 1))
-    options = f"""auto_detect = false, header = false, hive_partitioning = false, quote = '"',
-        escape = '"', delim = {literal(head.delimiter)}, columns = {{{columns}}},
-        null_padding = true, nullstr = chr(1), buffer_size = 8388608"""
-    # Threads cannot share out a file that has line breaks within its cells.
-    for parallel in (True, False):
-        try:
-            table = f"read_csv({database.path('body')}, {options}, parallel = {parallel})"
-            database.run(f"CREATE OR REPLACE VIEW cells AS FROM {table}")
-            return database.fetch(numbers)
-        except duckdb.Error as error:
-            message = str(error)
-    line = re.search(r"on Line: (\d+)", message)
-    where = f"{source}, line {int(line[1]) + head.lines:,}" if line else source
-    if "Expected Number of Columns" in message:
-        raise InputError(f"{where} has more cells than the header's {len(head.header)}.")
-    cause = "a quote is not closed" if "unterminated quote" in message else message.splitlines()[0]
-    raise InputError(f"{where} cannot be read: {cause}")
-
-
-def _advice(head: Head, spelling: Spelling) -> str:
-    option = spelling.option("delimiter", "NAME")
-    return f"Quote cells that hold {head.delimiter!r}; if that is not the delimiter, give {option}."

@@ -3,6 +3,7 @@
 import difflib
 import itertools
 import re
+import shlex
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +22,7 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Decimal = Literal["point", "comma"]
 
+MAX_BYTES = 2 * 2**30
 MAX_COLUMNS = 10_000
 MAX_CELLS = 250_000_000
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?")
@@ -37,6 +39,14 @@ def check_size(source: str, rows: int, columns: int) -> None:
         raise InputError(
             f"{source} has about {rows:,} rows of {columns:,} columns, and the limits are "
             f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Save a part of it."
+        )
+
+
+def check_unpacked(source: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{source} unpacks to more than the limit of {MAX_BYTES >> 20:,} MiB. "
+            "Save a part of it, or leave out its longest columns."
         )
 
 
@@ -59,6 +69,11 @@ class Spelling:
         if self.predicting:
             return f"--{name.replace('_', '-')} {value}"
         return f"data.{name}={value}"
+
+    def header_option(self, present: bool) -> str:
+        if self.predicting:
+            return "--header" if present else "--no-header"
+        return self.option("header", str(present).lower())
 
     @cached_property
     def markers(self) -> frozenset[str]:
@@ -114,6 +129,7 @@ class Wanted:
     names: tuple[str, ...]  # by these the header is told from a title
     text: tuple[str, ...] = ()  # to be kept as spelt, even if they hold numbers
     label: str | None = None  # likewise, if it has few enough values to be a set of classes
+    width: int | None = None  # of a training file with no header, `label` being its target
 
     def is_text(self, name: str, sample: Sequence[str] | None = None) -> bool:
         if self.label and sample is not None and fold(name) == fold(self.label):
@@ -132,6 +148,7 @@ class Frame:
     row_numbers: Ints  # counted from 1, below the header
     spelling: Spelling  # with the decimal mark that the file shows, if it shows one
     notes: list[str] = field(default_factory=list)
+    headerless: bool = False
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -142,11 +159,16 @@ class Frame:
             return name.strip()
         matches = [own for own in self.columns if fold(own) == fold(name)]
         if len(matches) != 1:
-            close = difflib.get_close_matches(name, self.columns, n=1)
-            guess = f" Did you mean {quoted(close[0])}?" if close else ""
+            folded = {fold(own): own for own in self.columns}
+            close = difflib.get_close_matches(fold(name), folded, n=1)
+            close = close or [own for own in folded if fold(name) in own]
+            advice = _did_you_mean(folded[close[0]], role) if close else ""
+            if name.isdecimal() and not all(map(str.isdecimal, self.columns)):
+                option = self.spelling.header_option(False)
+                advice += f" If its first row is data, give {option} to number the columns from 0."
             raise InputError(
-                f"{role}: {self.source} has no column {quoted(name)}.{guess} "
-                f"Its columns are {listed(list(self.columns), 100)}."
+                f"{role}: {self.source} has no column {_whole(name)}.{advice} "
+                f"Its columns are {listed(list(self.columns), 100, _whole)}."
                 + "".join(f"\nNote: {note}" for note in self.notes)
             )
         return matches[0]
@@ -170,6 +192,24 @@ class Frame:
         levels, codes = as_text(self.columns[name])
         row = self.row_numbers[np.argmax(codes == level)]
         return f"{self.source}, row {row:,}: {quoted(levels[level])} in column {quoted(name)}"
+
+
+def _whole(name: str) -> str:
+    """A name is shown as it must be typed, unless it is too long to be one."""
+    return repr(name) if len(name) <= 500 else quoted(name)
+
+
+def _did_you_mean(name: str, role: str) -> str:
+    """With the argument that Hydra and a shell accept, if `role` is a key of the config."""
+    value = " ".join(name.split())
+    question = f" Did you mean {_whole(name)}?"
+    if not re.fullmatch(r"data\.\w+", role) or not value.isprintable() or len(name) > 500:
+        return question
+    if not re.fullmatch(r"(?!(null|true|false|inf|nan)$)[a-z_][a-z_0-9]*", value.lower()):
+        value = '"' + value.replace('"', '\\"').replace("${", "\\${") + '"'
+    if role in ("data.drop", "data.keep", "data.categorical"):
+        value = f"[{value}]"
+    return f"{question} Write {shlex.quote(f'{role}={value}')}."
 
 
 def _blank(cell: str) -> bool:

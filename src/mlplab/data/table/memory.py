@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Set, Sized
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from itertools import islice
 from numbers import Real
 from typing import Any
@@ -48,7 +49,11 @@ def _cells(column: Any, text: bool) -> Cells:
 def _numbers(column: Any, kind: str) -> Floats | None:
     if kind in "iuf":
         return np.ma.filled(np.ma.asarray(column, float), np.nan)
+    if kind == "m":
+        return np.asarray(column) / np.timedelta64(1, "h")
     cells = _as_list(column)
+    if timedelta in set(map(type, cells)):
+        cells = [c / timedelta(hours=1) if isinstance(c, timedelta) else c for c in cells]
     with suppress(OverflowError):
         if set(map(type, cells)) <= {float, int, type(None)}:
             return np.array(cells, float)

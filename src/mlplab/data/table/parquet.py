@@ -7,8 +7,8 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from mlplab.data.table.database import scratch_database
-from mlplab.data.table.frame import Frame, Spelling, Wanted, check_size
+from mlplab.data.table.database import Database, scratch_database
+from mlplab.data.table.frame import Frame, Spelling, Wanted, check_size, check_unpacked
 from mlplab.data.table.header import column_names
 from mlplab.errors import InputError
 
@@ -26,6 +26,7 @@ def read_parquet(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
             names = column_names(path.name, [column[0] for column in found])
             places = ", ".join(f"c{i}" for i in range(len(names)))
             database.run(f"CREATE VIEW cells({places}) AS FROM {table}")
+            _check_unpacked(path.name, database, [column[1] for column in found])
             columns = database.fetch(
                 [
                     f"nullif(c{i}::DOUBLE, 'nan')"
@@ -38,3 +39,18 @@ def read_parquet(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
             cause = str(error).splitlines()[0].replace(str(database.folder / "table"), path.name)
             raise InputError(f"{path} cannot be read as Parquet: {cause}") from None
     return Frame(path.name, dict(zip(names, columns, strict=True)), np.arange(rows) + 1, spelling)
+
+
+def _check_unpacked(source: str, database: Database, kinds: list[str]) -> None:
+    """Pages are compressed, and a text that many cells share is stored once."""
+    pages = f"parquet_metadata({database.path('table')})"
+    query = f"SELECT sum(greatest(total_uncompressed_size, num_values))::BIGINT FROM {pages}"
+    check_unpacked(source, database.run(query).fetchall()[0][0] or 0)
+    lengths = [
+        f"octet_length(c{i})" if kind == "BLOB" else f"strlen(c{i}::VARCHAR)"
+        for i, kind in enumerate(kinds)
+        if re.search("VARCHAR|BLOB|JSON", kind)
+    ]
+    if lengths:
+        totals = database.run(f"SELECT {', '.join(f'sum({x})' for x in lengths)} FROM cells")
+        check_unpacked(source, sum(total or 0 for total in totals.fetchall()[0]))

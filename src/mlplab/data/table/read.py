@@ -4,24 +4,26 @@ import os
 from pathlib import Path
 from typing import Any
 
-from mlplab.data.table.frame import Frame, Spelling, Wanted
+from mlplab.data.table.durations import with_durations
+from mlplab.data.table.frame import MAX_BYTES, Frame, Spelling, Wanted
 from mlplab.data.table.memory import read_columns
 from mlplab.errors import InputError
 
-MAX_BYTES = 2 * 2**30
 MAX_WORKBOOK_BYTES = 100 * 2**20  # compressed XML, which takes some 30 times that in memory
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def read_table(source: Any, wanted: Wanted, spelling: Spelling) -> Frame:
     if not isinstance(source, str | os.PathLike):
-        return read_columns(source, wanted, spelling)
+        return with_durations(read_columns(source, wanted, spelling), wanted)
     path = Path(source).expanduser()
     if not path.is_file():
         raise InputError(f"{path} is not a file" if path.exists() else f"{path}: no such file")
     if not os.access(path, os.R_OK):
         raise InputError(f"{path} cannot be read: permission denied")
     suffix = path.suffix.lower()
+    if suffix in (".zip", ".7z", ".zst", ".tgz") or ".tar" in path.suffixes[-2:]:
+        raise InputError(f"{path} is an archive. Unpack it, and name the table inside.")
     limit = MAX_WORKBOOK_BYTES if suffix in _WORKBOOKS else MAX_BYTES
     if (size := path.stat().st_size) > limit:
         raise InputError(
@@ -34,4 +36,4 @@ def read_table(source: Any, wanted: Wanted, spelling: Spelling) -> Frame:
         from mlplab.data.table.parquet import read_parquet as read
     else:
         from mlplab.data.table.delimited import read_delimited as read
-    return read(path, wanted, spelling)
+    return with_durations(read(path, wanted, spelling), wanted)
