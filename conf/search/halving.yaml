@@ -3,7 +3,7 @@
 search:
   name: halving
   first_epoch: null # of the first cut; null means a tenth of the epochs
-  factor: 3 # each cut keeps one configuration in this many, to train this many times as long
+  factor: 3 # 3 keeps the best third at each cut, and makes the next cut at 3 times the epoch
 
 hydra:
   mode: MULTIRUN

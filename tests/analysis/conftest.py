@@ -23,15 +23,17 @@ def real_record(tmp_path_factory):
 def stored(real_record, tmp_path):
     """A sweep. Each trial is its swept settings, and `acc`: a value, one per epoch, or None."""
 
-    def write_trial(folder, acc, status="finished", data=None, fixed=None, **swept):
+    def write_trial(folder, acc, status="finished", data=None, fixed=None, record=None, **swept):
         swept = {key.replace("__", "."): value for key, value in swept.items()}
         found = copy.deepcopy(real_record)
         for key, value in (swept | (fixed or {})).items():
             group, _, name = key.rpartition(".")
             value = [value] if name == "hidden_sizes" else value
             (found["config"][group] if group else found["config"])[name] = value
+        found["data"]["rows"]["val"] = 1000
         overrides = [f"{key}={value}" for key, value in (swept | (fixed or {})).items()]
         found |= {"swept": swept, "overrides": overrides, "data": found["data"] | (data or {})}
+        found |= record or {}
         found["parameters"] = 5 * found["config"]["model"]["hidden_sizes"][0] + 2
         folder.mkdir(parents=True)
         (folder / "record.json").write_text(json.dumps(found))

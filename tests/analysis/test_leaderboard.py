@@ -1,18 +1,22 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from rich.console import Console
 from support import SMALL, leaderboard, result
 
 from mlplab.analysis.leaderboard import Leaderboard
-from mlplab.analysis.noise import welch_p
 from mlplab.errors import InputError
+from mlplab.runs.curves import Curves
+from mlplab.runs.live import is_locked
 from mlplab.runs.ranking import winning_trials
 from mlplab.runs.run import Run
+from mlplab.runs.validation import Validation, write_validation
 
 
 def seeds(lr, *scores, **more):
@@ -65,10 +69,60 @@ def test_it_says_whether_the_lead_is_noise(mlplab, stored, first, second, said):
     assert said in mlplab("leaderboard sweep").out
 
 
-@pytest.mark.parametrize(("t", "p"), [(2.776445, 0.05), (4.604095, 0.01), (0, 1)])
-def test_welchs_test_matches_students_table_at_four_degrees_of_freedom(t, p):
-    gap = t * (2 / 3) ** 0.5
-    assert welch_p([-1, 0, 1], [gap - 1, gap, gap + 1]) == pytest.approx(p, abs=1e-4)
+@pytest.mark.parametrize("unstable", [(0.10, 0.38), (0.10, 0.80), (0.02, 0.90)])
+@pytest.mark.parametrize("val", [80, 1000, 100_000])
+def test_an_unstable_configuration_far_below_is_never_within_noise(mlplab, stored, unstable, val):
+    data = {"data": {"rows": {"train": 9, "val": val, "test": 9}}}
+    stored(*seeds(0.1, 0.829, 0.831, **data), *seeds(0.3, *unstable, **data))
+    assert not rows(mlplab)[1]["within_noise"]
+    assert "by more than the noise" not in mlplab("leaderboard sweep").out
+    stored(*seeds(0.2, 0.809, 0.811, **data), name="close")
+    marks = [bool(row["within_noise"]) for row in rows(mlplab, "sweep close")]
+    assert marks == [False, val < 100_000, False]
+
+
+def test_the_marks_end_in_the_same_place_however_many_tie(mlplab, stored):
+    scores = [0.9 - i / 10_000 for i in range(40)] + [0.5 - i / 10_000 for i in range(10)]
+    stored(*(trial for i, acc in enumerate(scores) for trial in seeds(1.0 + i, acc, acc)))
+    assert [row["within_noise"] for row in rows(mlplab)] == [None] + [True] * 39 + [False] * 10
+
+
+def test_stored_predictions_pair_the_rows_and_keep_groups_whole(mlplab, stored):
+    def predict(groups):
+        y = np.arange(1000) % 2
+        for trial in Run.open(sweep).trials():
+            wrong = np.arange(1000) >= 1000 * trial.result().metrics["val/acc"]
+            write_validation(trial, Validation(np.zeros((1000, 2)), y, y ^ wrong, groups))
+        return mlplab("leaderboard sweep").out
+
+    sweep = stored(*seeds(0.1, 0.82, 0.82), *seeds(0.2, 0.8, 0.8))
+    assert "≈2" in mlplab("leaderboard sweep").out
+    assert "by more than the noise" in predict(None)
+    assert "≈2" in predict(np.arange(1000) // 20)  # the whole lead is one patient
+    predict(None)
+    (sweep / "3" / "validation.npz").write_bytes(b"")
+    assert "≈2" in mlplab("leaderboard sweep").out
+
+
+def test_no_lead_is_claimed_on_groups_without_predictions(mlplab, stored):
+    grouped = {"fixed": {"data.group": "patient"}}
+    stored(*seeds(0.1, 0.9, 0.9, **grouped), *seeds(0.2, 0.7, 0.7, **grouped))
+    assert "#1's lead cannot be tested" in mlplab("leaderboard sweep").out
+
+
+@pytest.mark.parametrize("monitor", ["val/acc", "val/loss"])
+def test_the_baseline_remark_tells_coin_flips_from_signal(mlplab, train, tmp_path, monitor):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 2))
+    for name, y in {"coin": rng.random(600) < 0.5, "signal": x[:, 0] > 0}.items():
+        lines = (f"{a},{b},{'ht'[int(side)]}\n" for (a, b), side in zip(x, y, strict=True))
+        (tmp_path / f"{name}.csv").write_text("a,b,y\n" + "".join(lines))
+        table = f"data=table data.path={name}.csv data.target=y monitor={monitor} workers=1"
+        train(f"-m {table} trainer.max_epochs=10 model.hidden_sizes=4,32 seed=0,1", name)
+    out = mlplab("leaderboard coin").out
+    assert "Nothing here beats the baseline" in out
+    assert "leads #2" not in out
+    assert "Nothing here beats" not in mlplab("leaderboard signal").out
 
 
 def test_a_diverged_seed_is_counted_and_its_survivors_never_win(mlplab, stored):
@@ -115,6 +169,100 @@ def test_other_data_or_another_monitor_is_ranked_apart(mlplab, stored, other):
     assert "each is ranked on its own" in mlplab("leaderboard sweep").out
     with pytest.raises(InputError, match="has no winner: its trials differ in data"):
         winners(sweep)
+
+
+def folds(lr, scores, seed=0):
+    """`scores` has the accuracy on each fold, by its number."""
+    data = {k: {"hash": f"fold{k}", "details": {"split": "file"}} for k in scores}
+    same = {"optimizer__lr": lr, "seed": seed, "fixed": {"data.folds": 3}}
+    return [same | {"data__fold": k, "acc": acc, "data": data[k]} for k, acc in scores.items()]
+
+
+@pytest.mark.parametrize("some", [{0: 0.95}, {0: 0.95, 2: 0.95}])
+def test_an_easy_fold_does_not_beat_a_full_set(mlplab, stored, some):
+    sweep = stored(*folds(0.2, some), *folds(0.1, {0: 0.99, 1: 0.6, 2: 0.6}))
+    assert [(r["group"], r["optimizer.lr"]) for r in rows(mlplab)] == [(1, 0.1), (2, 0.2)]
+    assert "Spirals (data.fold=0,1,2)" in mlplab("leaderboard sweep").out
+    assert winners(sweep) == [str(len(some) + k) for k in range(3)]
+
+
+def test_different_folds_have_no_winner(stored):
+    with pytest.raises(InputError, match="differ in data, split, folds"):
+        winners(stored(*folds(0.1, {0: 0.9, 1: 0.9}), *folds(0.2, {2: 0.5})))
+
+
+def test_more_seeds_on_an_easy_fold_do_not_raise_the_mean(mlplab, stored):
+    padded = [*folds(0.1, {0: 0.9, 1: 0.5}), *folds(0.1, {0: 0.9}, seed=1)]
+    sweep = stored(*padded, *folds(0.2, {0: 0.9, 1: 0.52}))
+    assert [row["val/acc"] for row in rows(mlplab)] == pytest.approx([0.71, 0.7])
+    assert winners(sweep) == ["3", "4"]
+
+
+def test_an_edited_class_is_another_configuration(mlplab, stored):
+    for name, digest, acc in [("a", "1" * 64, 0.6), ("b", "2" * 64, 0.9), ("c", "2" * 64, 0.9)]:
+        stored({"acc": acc, "record": {"sources": {"mine.Net": digest}}}, name=name)
+    stored({"acc": 0.5}, name="d")  # stored before sources were recorded
+    found = [(row["trials"], row["code"]) for row in rows(mlplab, "a b c d")]
+    assert found == [(["b/0"], "22222222"), (["a/0"], "11111111"), (["d/0"], None)]
+    out = mlplab("leaderboard .").out
+    assert "The source of mine.Net differs" in out
+    assert "1 rerun" in out
+
+
+def test_keys_added_by_a_later_release_count_only_away_from_their_default(mlplab, stored):
+    path = stored({"seed": 0, "acc": 0.6}, name="old") / "0" / "record.json"
+    old = json.loads(path.read_text())
+    del old["sources"], old["config"]["loss"], old["config"]["patience"]
+    del old["config"]["model"]["dropout"]
+    path.write_text(json.dumps(old))
+    stored({"seed": 1, "acc": 0.8}, {"seed": 1, "acc": 0.5, "model__dropout": 0.5}, name="new")
+    found = [(row["trials"], row["model.dropout"]) for row in rows(mlplab, "old new")]
+    assert found == [(["old/0", "new/0"], 0), (["new/1"], 0.5)]
+
+
+def test_running_trials_show_their_epochs_and_looking_writes_nothing(mlplab, stored):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in [sweep, *sweep.rglob("*")]}
+
+    saved = {"optimizer__lr": 0.2, "acc": [0.1], "status": "interrupted"}
+    sweep = stored(*seeds(0.1, None), saved, *seeds(0.3, None))
+    run = Run.open(sweep)
+    for trial, scores in zip(run.trials(), [[0.25, 0.75, 0.5], [0.1, 0.5]], strict=False):
+        curves = Curves(trial)
+        curves.rewind(0, [{"train/loss": 1.0, "val/loss": 1 - a, "val/acc": a} for a in scores])
+        with curves.path.open("ab") as file:
+            file.write(curves.path.read_bytes()[:20])  # an event that is half written
+    with run.lock():
+        before = files()
+        out = mlplab("leaderboard sweep").out
+        assert re.findall(r"running|waiting|not begun", out) == ["running", "running", "waiting"]
+        assert [row["val/acc"] for row in rows(mlplab)] == [0.75, 0.5, None]
+        assert {row["status"] for row in rows(mlplab)} == {"running"}
+        epochs = json.loads(mlplab("leaderboard sweep --epochs --format json").out)
+        assert [row["val/acc"] for row in epochs] == [0.25, 0.75, 0.5, 0.1, 0.5]
+        assert "running, 3 epochs so far" in mlplab("leaderboard sweep/0").out
+        mlplab("report sweep -o live.html")
+        assert "set1-learning_curves" in (sweep.parent / "live.html").read_text()
+        assert files() == before
+        assert is_locked(sweep)
+    assert {row["status"] for row in rows(mlplab)} == {"interrupted"}
+    assert [row["val/acc"] for row in rows(mlplab)] == [0.1, None, None]
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "csv", "json"])
+def test_no_escape_gets_through(mlplab, stored, tmp_path, form):
+    bad = "\x1b]0;x\x07\x9b2J"
+    data = {"name": bad, "details": {"baseline": {"name": bad, "metrics": {"val/acc": 0.9}}}}
+    same = {"data": data, "record": {"sources": {bad: bad}}, f"model__{bad}": bad}
+    stored(
+        {"acc": 0.5, **same}, {"acc": 0.4, "data": data}, {"acc": 0.1, "fixed": {"monitor": bad}}
+    )
+    out = mlplab(f"leaderboard sweep --format {form}").out
+    if form != "table":
+        mlplab(f"leaderboard sweep --format {form} -o out")
+        out += (tmp_path / "out").read_text()
+    assert "2J" in out
+    assert not set(out) & set("\x1b\x07\x9b")
 
 
 def test_folds_are_one_split_with_their_mean_baseline(mlplab, stored):
@@ -194,7 +342,7 @@ def test_users_text_stays_text(mlplab, stored):
     for option in ("--trials", "--epochs", "--format csv"):
         found = list(csv.DictReader(io.StringIO(mlplab(f"leaderboard sweep {option}").out)))
         notes = list(dict.fromkeys(row["model.note"] for row in found))
-        assert notes == ["'=1+1", "' @x", "a\n'=b", names[3]]
+        assert notes == ["'=1+1", "' @x", "a\n'=b", "[red]|<b>\\u001b[2J"]
         assert found[-1]["model.shift"] == "-1.5"
     assert "[red]|<b> [2J" in mlplab("leaderboard sweep").out
     assert "&#91;red&#93;&#124;&#60;b&#62;" in mlplab("leaderboard sweep --format markdown").out
@@ -219,4 +367,4 @@ def test_it_imports_nothing_heavy(stored):
     code = "import sys, mlplab.cli; mlplab.cli.run(['leaderboard', 'sweep']); print(*sys.modules)"
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "Best by val/acc" in out
-    assert not {"torch", "numpy", "matplotlib", "scipy", "hydra"} & set(out.split())
+    assert not {"torch", "matplotlib", "scipy", "hydra"} & set(out.split())

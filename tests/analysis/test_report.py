@@ -1,5 +1,6 @@
 import base64
 import html
+import json
 import re
 import shutil
 from xml.etree import ElementTree
@@ -11,6 +12,7 @@ from support import SMALL, idx_files, leaderboard, result, trial_folders, write_
 from mlplab.analysis.leaderboard import Leaderboard
 from mlplab.analysis.report.advice import next_steps
 from mlplab.analysis.report.charts import charts
+from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.data import images
 
 MARKUP = "<img src=x onerror=alert(1)> $a$ & \x07"
@@ -177,6 +179,68 @@ def test_heat_maps_and_effects_take_each_value_at_its_best(stored):
     assert [tick.get_text() for tick in sizes.get_xticklabels()] == ["8\nlr 0.1", "16\nlr 0.01"]
     assert sizes.collections[-1].get_offsets()[:, 1].tolist() == [0.8, 0.9]
     assert rates.collections[-1].get_offsets()[:, 1].tolist() == [0.9, 0.8, 0.7]
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_sweeps_of_different_lengths_get_maps_of_their_own(stored, tmp_path, typed):
+    for name, epochs, scores in [("a", 2, [[0.1, 0.2]]), ("b", 6, [[], [0.7, 0.8]])]:
+        sweep = stored(*grid(scores, fixed={"trainer.max_epochs": epochs}), name=f"both/{name}")
+        for path in [] if typed else sweep.glob("*/record.json"):  # as if from a config file
+            path.write_text(path.read_text().replace(f', "trainer.max_epochs={epochs}"', ""))
+    both = tmp_path / "both"
+    maps = {a.get_title(): a.collections[0].get_array() for a in drawn(both, "heat_maps").axes[:2]}
+    assert maps["max_epochs=2"].compressed().tolist() == [0.1, 0.2]
+    assert maps["max_epochs=6"].compressed().tolist() == [0.7, 0.8]
+    ticks = drawn(both, "effects").axes[0].get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == ["8\nlr 0.1\n2 epochs", "16\nlr 0.1\n6 epochs"]
+    legend = [text.get_text().strip() for text in drawn(both, "parameters").legends[0].texts]
+    assert legend[:2] == ["relu, 2 epochs", "relu, 6 epochs"]
+
+
+def test_a_figure_names_the_settings_that_it_cannot_show(stored):
+    trials = [
+        {"model__hidden_sizes": 8 << i % 2, "optimizer__lr": 1.0 + i % 3, "acc": i / 50}
+        | {"model__dropout": i / 50}
+        for i in range(20)
+    ]
+    sweep = stored(*trials)
+    assert drawn(sweep, "heat_maps").get_suptitle().split()[-3:] == [
+        "differ",
+        "in",
+        "model.dropout.",
+    ]
+    assert "optimizer.lr, model.dropout" in drawn(sweep, "parameters").get_suptitle()
+    assert "also differs in dropout" in drawn(sweep, "effects").axes[0].get_title("right")
+
+
+def test_the_page_holds_no_absolute_path_and_no_escape(mlplab, stored, tmp_path):
+    fixed = {"data.root": "/home/secret/data", "model.table": f"{tmp_path}/tables/t.csv"}
+    fixed |= {"model.files": ["/home/secret name/a.txt"], "model.note": "\x1b[2J\x9b"}
+    trials = [{"model__start": f"/home/secret/{i}.pt", "acc": 0.5, "fixed": fixed} for i in "12"]
+    sweep = stored(*trials, {"acc": 0.1, "status": "failed", "fixed": fixed})
+    failed = result(sweep / "2") | {"error": r"No such file: 'C:\Users\secret\b.txt'"}
+    (sweep / "2" / "result.json").write_text(json.dumps(failed))
+    mlplab("report sweep")
+    text = re.sub(r'base64,[^"]+', "", page(sweep)) + str(figures(sweep))
+    assert not re.search(f"secret|{re.escape(str(tmp_path))}|\x1b|\x9b", text)
+    assert all(kept in text for kept in ("model.table=tables/t.csv", ".../b.txt", ".../a.txt"))
+    assert ".../1.pt" in figures(sweep)["effects"]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("/home/Jo O'Neil/a, b/my t.csv", ".../my t.csv"),
+        ("not in /srv/data, so it is left out", "not in .../data, so it is left out"),
+        ('["/a/b.txt", "/c/d.txt"]', '[".../b.txt", ".../d.txt"]'),
+        ("data.path=/a/b.csv monitor=val/acc", "data.path=.../b.csv monitor=val/acc"),
+        (r"\\server\share\me\t.csv", ".../t.csv"),
+        ("file:///home/me/t.csv", "file:.../t.csv"),
+        ("val/acc 1/3 https://example.org/a/b ../x/y a / b <b></b>", None),
+    ],
+)
+def test_absolute_paths_are_shortened_and_nothing_else(text, shown):
+    assert without_absolute_paths(text) == (shown or text)
 
 
 def test_drawn_rates_are_pooled_into_ranges(stored):

@@ -44,6 +44,44 @@ def test_halvings_survivors_are_the_full_grids_trials_to_the_bit(mlplab, train):
     assert "Identical" in mlplab(f"reproduce run/{leaderboard(halved)[-1]['trial']}").out
 
 
+def statuses(sweep):
+    return [(result(f)["status"], len(result(f)["history"])) for f in trial_folders(sweep)]
+
+
+@pytest.mark.parametrize(
+    "unlike",
+    [
+        "trainer.max_epochs=4,20 schedule=one_cycle",
+        "trainer.max_epochs=4,20",
+        "schedule.warmup=0.0,0.9",
+        "schedule=constant,one_cycle",
+    ],
+)
+def test_halving_sets_only_like_against_like(train, unlike):
+    same = "data=moons data.rows=300 workers=1" + (
+        "" if "epochs" in unlike else " trainer.max_epochs=8"
+    )
+    sweep = train(f"search=halving {same} {unlike} optimizer.lr=0.0001,0.03,0.1")
+    found = statuses(sweep)
+    assert [status for status, _ in found] == ["pruned", "finished", "finished"] * 2
+    # Each is cut at a tenth of its own epochs.
+    assert [found[0][1], found[3][1]] == ([1, 2] if "epochs" in unlike else [1, 1])
+
+
+def test_a_sweep_that_was_cut_across_schedules_resumes_with_its_survivors(mlplab, train):
+    grid = "data=moons data.rows=300 trainer.max_epochs=10,50 optimizer.lr=0.0001,0.03,0.1"
+    full, sweep = train(f"-m {grid} workers=1", "full"), train(f"-m {grid} workers=1")
+    manifest = json.loads((sweep / "sweep.json").read_text())
+    (sweep / "sweep.json").write_text(json.dumps(manifest | {"search": {"name": "halving"}}))
+    # One cut at epoch 5 for all, which the worst trial is taken to have survived.
+    for folder in trial_folders(sweep)[:3]:
+        stored = result(folder) | {"status": "interrupted" if folder.name == "0" else "pruned"}
+        (folder / "result.json").write_text(json.dumps(stored | {"history": stored["history"][:5]}))
+    mlplab("resume run")
+    assert statuses(sweep)[:3] == [("finished", 10), ("pruned", 5), ("pruned", 5)]
+    assert result(sweep / "0")["metrics"] == result(full / "0")["metrics"]
+
+
 def test_halving_ranks_each_data_set_apart(train):
     sweep = train(
         "search=halving data=moons,spirals trainer.max_epochs=2 optimizer.lr=0.01,0.1,0.2,0.3"

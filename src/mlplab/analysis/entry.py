@@ -1,7 +1,7 @@
 """One line of a leaderboard: a configuration, summed up over its seeds and folds."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +10,13 @@ from statistics import fmean
 
 from mlplab.analysis.noise import variance
 from mlplab.config.settings import by_key, flatten
+from mlplab.runs.live import Running
 from mlplab.runs.ranking import REPEAT_KEYS, Configuration, settings_of
 from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.text import measurement, printable, setting
+
+CODE = "code"  # the column that tells versions of a user's own classes apart
+_FOLLOW_THE_ACTIVATION = ("model.init", "model.bias_init")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +44,10 @@ class Entry:
 
     @cached_property
     def settings(self) -> dict[str, Setting]:
-        """Every key of the config, and any swept config group."""
+        """Every key of the config, and any swept config group, and the version of own code."""
         swept = {key: value for key, value in self.record.swept.items() if key not in REPEAT_KEYS}
-        return swept | flatten(settings_of(self.record))
+        code = "+".join(digest[:8] for _, digest in sorted(self.record.sources.items()))
+        return swept | flatten(settings_of(self.record)) | ({CODE: code} if code else {})
 
     @cached_property
     def _values(self) -> dict[str, Setting]:
@@ -66,7 +71,8 @@ class Entry:
         return [value for value in found if value is not None]
 
     def mean(self, metric: str) -> float | None:
-        return fmean(values) if (values := self.values(metric)) else None
+        survivors = self.counted.survivors
+        return survivors.mean(result.metrics.get(metric) for result in survivors.results)
 
     def deviation(self, metric: str) -> float | None:
         return math.sqrt(variance(values)) if len(values := self.values(metric)) > 1 else None
@@ -80,12 +86,21 @@ class Entry:
         )
 
     @property
+    def state(self) -> str:
+        """One word, for programs."""
+        running = any(isinstance(result, Running) for result in self.counted.results)
+        status = self.counted.status
+        return "running" if running and status == "interrupted" else status
+
+    @property
     def status(self) -> str:
         """For people: how many repeats went wrong, and how far a pruned one got."""
         results = self.counted.results
         states: Counter[str] = Counter()
         for result in results:
-            if result.status == "pruned":
+            if isinstance(result, Running):
+                states["running" if result.begun else "waiting"] += 1
+            elif result.status == "pruned":
                 states[f"pruned at {len(result.history)}"] += 1
             elif result.status == "interrupted" and not result.history:
                 states["not begun"] += 1
@@ -132,4 +147,16 @@ def implied_keys(entries: list[Entry], keys: list[str]) -> list[str]:
     named |= {f"{group}.{key}" for group in named for key in ("name", "_target_")}
     chosen = [key for key in keys if key in named]
     told_apart = len({tuple(map(entry.value, chosen)) for entry in entries}) == len(entries)
-    return [key for key in keys if key not in chosen] if told_apart else []
+    # Between two runs, a default or a config file may have changed: that follows from nothing.
+    runs = defaultdict(list)
+    for entry in entries:
+        runs[entry.counted.trials[0].folder.parent].append(entry)
+
+    def follows(key: str) -> bool:
+        if key in _FOLLOW_THE_ACTIVATION or ("." in key and key.partition(".")[0] in named):
+            return True
+        values = [{entry.value(key) for entry in run} for run in runs.values()]
+        is_sweep = all(entry.record.swept for entry in entries)
+        return is_sweep and all(found == values[0] for found in values)
+
+    return [key for key in keys if key not in chosen and follows(key)] if told_apart else []

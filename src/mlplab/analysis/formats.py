@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlplab.text import inert, markdown_table
+from mlplab.text import harmless, inert, markdown_table
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -19,7 +19,7 @@ def to_csv(rows: Rows) -> str:
 
 
 def to_json(rows: Rows) -> str:
-    return json.dumps(rows, indent=1, ensure_ascii=False) + "\n"
+    return harmless(json.dumps(rows, indent=1, ensure_ascii=False)) + "\n"
 
 
 def to_markdown(rows: Rows) -> str:

@@ -80,6 +80,8 @@ def summary(standings: Standings, entry: Entry) -> str:
         return f"{entry.status}; mean ± sd of n={entry.n} trials, each at {epoch}"
     [result] = results
     ended = f"{entry.status} after {counted(len(result.history), 'epoch')}"
+    if entry.state == "running":
+        ended = f"running, {counted(len(result.history), 'epoch')} so far"
     if not entry.counted.scored:
         return ended if result.history else entry.status
     if entry.counted.status == "pruned":
@@ -95,7 +97,8 @@ def verdict(standings: Standings) -> list[str]:
     if baseline := standings.entries[0].baseline:
         name, metrics = baseline
         kind = standings.compared[0].partition("/")[2] if standings.compared else ""
-        scores = [f"{m} {measurement(v)}" for m, v in metrics.items() if m.endswith(f"/{kind}")]
+        shown = [m for m in metrics if m.endswith(f"/{kind}")] or list(metrics)
+        scores = [f"{m} {measurement(metrics[m])}" for m in shown]
         lines.append(printable(f"Baseline ({name}): {', '.join(scores)}"))
     if winner := standings.winner:
         tests = [metric for metric in standings.metrics if metric.startswith("test/")]

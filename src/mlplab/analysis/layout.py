@@ -36,7 +36,7 @@ def lay_out(standings: Standings, top: int | None) -> Layout:
         return Layout(f"{standings.title}: {summary(standings, entry)}", columns, caveats)
     lines = verdict(standings) + caveats
     if top is not None and (hidden := standings.entries[top:]):
-        states = Counter(entry.counted.status for entry in hidden)
+        states = Counter(entry.state for entry in hidden)
         kinds = ", ".join(f"{number:,} {status}" for status, number in states.items())
         lines.insert(0, f"Not shown: {kinds} (mlplab leaderboard --all lists them)")
     return Layout(f"{standings.title}: {standings.heading}", ranking_grid(standings, top), lines)
@@ -44,7 +44,7 @@ def lay_out(standings: Standings, top: int | None) -> Layout:
 
 def show(layout: Layout, console: Console) -> None:
     def say(text: str, style: str = "") -> None:
-        text = text.replace(" ± ", "\0±\0")  # a mean stays on the line of its deviation
+        text = printable(text).replace(" ± ", "\0±\0")  # a mean stays on its deviation's line
         text = textwrap.fill(text, console.width, subsequent_indent="  ", break_on_hyphens=False)
         console.print(text.replace("\0", " "), style=style)
 

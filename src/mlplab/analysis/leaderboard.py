@@ -11,7 +11,15 @@ from mlplab.analysis import layout
 from mlplab.analysis.entry import Entry, differing_keys
 from mlplab.analysis.formats import to_csv
 from mlplab.analysis.standings import Standings
-from mlplab.runs.ranking import REPEAT_KEYS, Configuration, contests, repeat_of
+from mlplab.runs.live import LiveResults, Running
+from mlplab.runs.ranking import (
+    REPEAT_KEYS,
+    WHAT_PARTS_CONTESTS,
+    Configuration,
+    contest_of,
+    contests,
+    repeat_of,
+)
 from mlplab.runs.run import find_runs
 from mlplab.runs.trial import Result, Trial
 from mlplab.text import printable
@@ -21,13 +29,14 @@ TOP = 10
 
 
 class Leaderboard:
-    """One `Standings` for each data set, split and monitor among the trials."""
+    """One `Standings` for each data set, split, set of folds and monitor among the trials."""
 
     def __init__(self, trials: Sequence[Trial]) -> None:
         trials = list({trial.folder: trial for trial in trials}.values())
         parents = {trial.folder.parent for trial in trials}
         root = Path(os.path.commonpath(list(parents)))
-        groups = [[Entry(found, root) for found in ranked] for ranked in contests(trials)]
+        found = contests(trials, LiveResults())
+        groups = [[Entry(configuration, root) for configuration in ranked] for ranked in found]
         self.keys = differing_keys([entry for entries in groups for entry in entries])
         self.standings = [Standings(entries, _title(entries, groups)) for entries in groups]
         # A trial's own row has what its sweep varied or, across runs, all that differs.
@@ -55,7 +64,7 @@ class Leaderboard:
                     "winner": entry is standings.winner,
                     "within_noise": standings.within_noise.get(entry),
                     "trials": entry.names,
-                    "status": entry.counted.status,
+                    "status": entry.state,
                     "n": entry.n,
                     "diverged": sum(r.status == "diverged" for r in entry.counted.results),
                     **{key: entry.value(key) for key in self.keys},
@@ -99,7 +108,7 @@ class Leaderboard:
                 console.print()
             layout.show(layout.lay_out(standings, top), console)
         if len(self.standings) > 1:
-            console.print("\nThese differ in data, split or monitor, so each is ranked on its own.")
+            console.print(f"\nThese differ in {WHAT_PARTS_CONTESTS}, so each is ranked on its own.")
 
     def _trials(self) -> Iterator[tuple[Row, Trial, Result]]:
         for entry in (entry for standings in self.standings for entry in standings.entries):
@@ -108,7 +117,8 @@ class Leaderboard:
                 own: Row = dict(zip(REPEAT_KEYS, repeat_of(trial.record), strict=True))
                 own |= trial.record.swept
                 settings = {key: own.get(key, entry.value(key)) for key in self._trial_keys}
-                row = {"trial": entry.name_of(trial), "status": result.status}
+                status = "running" if isinstance(result, Running) else result.status
+                row = {"trial": entry.name_of(trial), "status": status}
                 yield row | settings, trial, result
 
 
@@ -118,6 +128,17 @@ def _title(entries: list[Entry], groups: list[list[Entry]]) -> str:
     namesakes = [entry for group in groups for entry in group if entry.data_name == first.data_name]
     if len(namesakes) == len(entries):
         return first.data_name
-    within = differing_keys(entries)
-    apart = first.spell(key for key in differing_keys(namesakes) if key not in within)
-    return f"{first.data_name} ({apart or f'hash {printable(first.record.data.hash[:8])}'})"
+    splits = [
+        group[0] for group in groups if contest_of(group[0].record) == contest_of(first.record)
+    ]
+    others = [entry for entry in namesakes if contest_of(entry.record) != contest_of(first.record)]
+    parts = []
+    if others:
+        within = differing_keys(entries)
+        apart = first.spell(key for key in differing_keys(entries + others) if key not in within)
+        parts.append(apart or f"hash {printable(first.record.data.hash[:8])}")
+    if len(splits) > 1:
+        parts.append(
+            f"data.fold={printable(','.join(map(str, sorted(first.listed.folds, key=str))))}"
+        )
+    return f"{first.data_name} ({' '.join(parts)})"

@@ -1,12 +1,14 @@
 """Configurations that can be ranked against each other, and what may be said of the result."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from mlplab.analysis.entry import Entry, differing_keys, implied_keys
-from mlplab.analysis.noise import LEVEL, welch_p
+from mlplab.analysis.entry import CODE, Entry, differing_keys, implied_keys
+from mlplab.analysis.noise import LEVEL, Fold, Leaders, beats_baseline, find_leaders, folds_of
+from mlplab.runs.live import Running
 from mlplab.runs.ranking import repeat_of, why_no_winner
-from mlplab.text import counted, measurement, printable
+from mlplab.text import counted, measurement, some
 
 _SPLITS = ["train", "val", "test"]
 
@@ -79,17 +81,26 @@ class Standings:
         return finished if self.winner else []
 
     @cached_property
-    def within_noise(self) -> dict[Entry, bool]:
-        """For each rival that can be tested, whether chance may explain the winner's lead."""
-        best = self.entries[0].values(self.monitor or "")
-        repeats = {entry: entry.values(self.monitor or "") for entry in self.rivals}
-        return {
-            entry: welch_p(best, values) > LEVEL
-            for entry, values in repeats.items()
-            if min(len(best), len(values)) > 1
-        }
+    def _winners_folds(self) -> list[Fold]:
+        return folds_of(self.entries[0].counted, str(self.monitor))
 
-    @property
+    @cached_property
+    def _leaders(self) -> Leaders:
+        def rival(index: int) -> list[Fold]:
+            return folds_of(self.rivals[index].counted, str(self.monitor))
+
+        return find_leaders(self._winners_folds, rival, len(self.rivals))
+
+    @cached_property
+    def within_noise(self) -> dict[Entry, bool]:
+        """For each rival that can be judged, whether chance may explain the winner's lead."""
+        if not self.rivals:
+            return {}
+        tied, verdict = self._leaders
+        judged = self.rivals if verdict == "behind" else self.rivals[:tied]
+        return {entry: place < tied for place, entry in enumerate(judged)}
+
+    @cached_property
     def notes(self) -> list[str]:
         """What a reader must know before trusting the order."""
         notes = []
@@ -98,30 +109,58 @@ class Standings:
         if self.rivals:
             notes.append(self._noise_note())
         results = [result for entry in self.entries for result in entry.counted.results]
-        if unfinished := sum(result.status == "interrupted" for result in results):
-            notes.append(f"Not finished: {counted(unfinished, 'trial')}, so this may change.")
+        if unfinished := [result for result in results if result.status == "interrupted"]:
+            running = any(isinstance(result, Running) for result in unfinished)
+            state = "Still training" if running else "Not finished"
+            notes.append(f"{state}: {counted(len(unfinished), 'trial')}, so this may change.")
         if reruns := sum(len(entry.listed.trials) - entry.n for entry in self.entries):
             notes.append(f"Left out: {counted(reruns, 'rerun')} of the same settings and seed.")
-        if self.winner and self.monitor and (baseline := self.winner.baseline):
-            name, metrics = baseline
-            if self.monitor in metrics and not self._beats(self.winner, metrics[self.monitor]):
-                notes.append(
-                    f"Nothing here beats the baseline ({printable(name)}), whose {self.monitor} "
-                    f"is {measurement(metrics[self.monitor])}."
-                )
+        if edited := self._edited():
+            notes.append(f"The source of {some(edited)} differs between trials: see `{CODE}`.")
+        if self.winner and self.monitor and (remark := self._baseline_note(self.winner)):
+            notes.append(remark)
         return notes
 
-    def _beats(self, entry: Entry, value: float) -> bool:
-        rank, name = entry.counted.rank_by, str(self.monitor)
-        return rank([{name: entry.mean(name)}]) < rank([{name: value}])
+    def _edited(self) -> list[str]:
+        versions = defaultdict(set)
+        for entry in self.entries:
+            for target, digest in entry.record.sources.items():
+                versions[target].add(digest)
+        return [target for target, digests in versions.items() if len(digests) > 1]
+
+    def _baseline_note(self, winner: Entry) -> str | None:
+        name, scores = winner.baseline or ("", {})
+        # The baseline has no loss, so a ranking by loss is judged on another metric.
+        known = (metric for metric in self.compared if metric in scores)
+        if (metric := next(known, None)) is None:
+            return None
+        folds = self._winners_folds if metric == self.monitor else folds_of(winner.counted, metric)
+        trivial = [f.data.details.get("baseline", {}).get("metrics", {}).get(metric) for f in folds]
+        if not folds or None in trivial or beats_baseline(folds, trivial, len(self.entries)):
+            return None
+        return (
+            f"Nothing here beats the baseline by more than the noise ({name}: "
+            f"{metric} {measurement(scores[metric])})."
+        )
 
     def _noise_note(self) -> str:
-        test = f"Welch's t-test at {LEVEL:.0%}"
-        if tied := sum(self.within_noise.values()):
-            others = counted(tied, "other")
-            return f"The leaders are within noise: #1 and {others}, marked ≈ ({test})."
-        if self.rivals[0] in self.within_noise:
-            return f"#1 leads #2 by more than the noise between repeats ({test})."
-        seed = repeat_of(self.entries[0].record)[0]
-        seeds = ",".join(str(seed + i) for i in range(3))
-        return f"One seed cannot tell the leaders apart: add seed={seeds} to measure the noise."
+        tied, verdict = self._leaders
+        seeds = min(len(fold.best) for fold in self._winners_folds) if self._winners_folds else 0
+        first = repeat_of(self.entries[0].record)[0]
+        add = f"add seed={','.join(str(first + i) for i in range(3))} to measure"
+        if tied:
+            note = f"The leaders are within noise: #1 and {counted(tied, 'other')}, marked ≈."
+            more = f" With one seed there may be more: {add} it."
+            return note + more if seeds == 1 and verdict == "one seed" else note
+        if verdict == "behind":
+            return (
+                f"#1 leads #2 by more than the noise of rows and seeds (at the {LEVEL:.0%} level)."
+            )
+        if verdict == "one seed":
+            return f"One seed cannot tell the leaders apart: {add} the noise."
+        if verdict == "unknown groups":
+            return (
+                "#1's lead cannot be tested: the rows come in groups, and these trials have no "
+                "stored predictions. Train them again to measure the noise."
+            )
+        return "#2 is well behind #1, but its repeats vary too much to be sure: add more seeds."

@@ -1,5 +1,7 @@
 """A sweep's scores: over two settings, along one, over the epochs, and against network size."""
 
+import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -35,6 +37,7 @@ class Effect(NamedTuple):
     deviations: np.ndarray
     finished: np.ndarray
     others: np.ndarray  # [points, 2]: tick and score
+    remark: str = ""
 
 
 class Curves(NamedTuple):
@@ -68,12 +71,12 @@ def heat_maps(maps: Sequence[HeatMap], rows: Ticks, columns: Ticks, metric: str)
             axes.add_patch(Rectangle(corner, 1, 1, fill=False, ec=WRONG, lw=2, clip_on=False))
         _set_ticks(axes, columns, width)
         axes.set_yticks(range(len(rows.labels)), [label(text) for text in rows.labels])
-        axes.set(title=label(found.title, 40), ylabel=label(rows.name, 40))
+        axes.set(title=textwrap.fill(label(found.title, 120), 36), ylabel=label(rows.name, 40))
         _label_first_column(axes)
         axes.spines[:].set_visible(False)
         axes.tick_params(length=0)
     extend = "min" if higher else "max"
-    shrink = 1 / -(-len(maps) // across)  # to the height of one row
+    shrink = 1 / math.ceil(len(maps) / across)  # to the height of one row
     figure.colorbar(mesh, ax=all_axes, label=label(metric), extend=extend, pad=0.02, shrink=shrink)
     return figure
 
@@ -91,6 +94,7 @@ def effects(found: Sequence[Effect], metric: str) -> Figure:
         faces = [colour(0) if finished else "white" for finished in effect.finished]
         axes.scatter(at, effect.best, 36, facecolors=faces, edgecolors=colour(0), zorder=3)
         _set_ticks(axes, effect.ticks, width)
+        axes.set_title(label(effect.remark, 60), size=8, loc="right")
         axes.set_xlim(-0.5, len(at) - 0.5)
         _score_axis(axes, metric, np.concatenate([effect.best for effect in found]))
         _label_first_column(axes)
@@ -135,6 +139,11 @@ def score_against_size(groups: Mapping[str, np.ndarray], metric: str) -> Figure:
     _score_axis(axes, metric, front)
     figure.legend(loc="outside right upper", handletextpad=0.2)
     return figure
+
+
+@styled()
+def add_remark(figure: Figure, text: str) -> None:
+    figure.suptitle(textwrap.fill(label(text, 300), int(14 * figure.get_figwidth())), size=8)
 
 
 def _set_ticks(axes: Axes, ticks: Ticks, inches: float) -> None:

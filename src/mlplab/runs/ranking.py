@@ -3,11 +3,13 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from mlplab.config.validate import validate
 from mlplab.errors import InputError
 from mlplab.runs.metrics import Metrics, score
 from mlplab.runs.trial import Record, Result, Status, Trial
@@ -16,17 +18,40 @@ from mlplab.runs.trial import Record, Result, Status, Trial
 _INCIDENTAL = {"engine", "workers", "save_seconds", "watch"}
 _INCIDENTAL |= {"data.root", "data.mirror", "trainer.accelerator"}
 REPEAT_KEYS = ("seed", "data.fold")
+WHAT_PARTS_CONTESTS = "data, split, folds or monitor"
 # A configuration is only as good as the last of these that any of its repeats has.
 _BEST_FIRST: list[Status] = ["finished", "interrupted", "pruned", "diverged", "failed"]
+_LACKING: dict[tuple[Any, ...], dict[str, Any]] = {}  # by the keys that a config does have
 
 
 def settings_of(record: Record) -> dict[str, Any]:
     """The config, less what differs between repeats: the seed and the fold."""
     ignored = _INCIDENTAL - set(record.swept) | set(REPEAT_KEYS)
-    config = {key: value for key, value in record.config.items() if key not in ignored}
+    config = {k: v for k, v in _with_defaults(record.config).items() if k not in ignored}
     for group in ("data", "trainer"):
         config[group] = {k: v for k, v in config[group].items() if f"{group}.{k}" not in ignored}
     return config
+
+
+def _with_defaults(config: dict[str, Any]) -> dict[str, Any]:
+    """With the keys that were added after the release that stored it."""
+    sections = {name: value for name, value in config.items() if isinstance(value, dict)}
+    kinds = [(str(found.get("_target_", found.get("name"))), *found) for found in sections.values()]
+    # Validating each of 10,000 configs would take seconds.
+    if (shape := (*config, *kinds)) not in _LACKING:
+        try:
+            whole = validate(config).model_dump(mode="json")
+        except InputError:
+            return config  # a later release's, which can still be ranked
+        _LACKING[shape] = {
+            name: {k: v for k, v in value.items() if k not in sections[name]}
+            if name in sections
+            else value
+            for name, value in whole.items()
+            if name in sections or name not in config
+        }
+    lacking = _LACKING[shape]
+    return config | {k: sections[k] | v if k in sections else v for k, v in lacking.items()}
 
 
 def repeat_of(record: Record) -> tuple[int, int | None]:
@@ -50,28 +75,48 @@ class Configuration:
         return max((result.status for result in self.results), key=_BEST_FIRST.index)
 
     @property
+    def folds(self) -> frozenset[int | None]:
+        return frozenset(repeat_of(trial.record)[1] for trial in self.trials)
+
+    @property
     def scored(self) -> list[Result]:
+        return self.survivors.results
+
+    @cached_property
+    def survivors(self) -> "Configuration":
         """The repeats whose metrics mean something."""
-        return [r for r in self.results if r.metrics and r.status not in ("diverged", "failed")]
+        pairs = zip(self.trials, self.results, strict=True)
+        kept = [(t, r) for t, r in pairs if r.metrics and r.status not in ("diverged", "failed")]
+        return Configuration([trial for trial, _ in kept], [result for _, result in kept])
+
+    def mean(self, values: Iterable[float | None]) -> float | None:
+        """Of a value for each trial. Each fold counts once, however many seeds it was given."""
+        folds = defaultdict(list)
+        for trial, value in zip(self.trials, values, strict=True):
+            if value is not None:
+                folds[repeat_of(trial.record)[1]].append(value)
+        return fmean([fmean(found) for found in folds.values()]) if folds else None
 
     @property
     def rank(self) -> tuple[float, ...]:
         """Smaller is better. A configuration with a diverged seed never wins on its survivors."""
         reached = max((len(r.history) for r in self.results if r.status == "pruned"), default=0)
         lost = 1 - len(self.scored) / len(self.results)
-        means = self.rank_by([result.metrics for result in self.scored] or [{}])
+        means = self.survivors.rank_by([result.metrics for result in self.scored])
         return _BEST_FIRST.index(self.status), lost, -reached, *means
 
     def rank_by(self, metrics: list[Metrics]) -> tuple[float, ...]:
-        """Smaller is better: the repeats' mean of the monitor, and then of the validation loss."""
-        if (monitor := self.trials[0].record.monitor) is None:
+        """Smaller is better: the trials' mean of the monitor, and then of the validation loss."""
+        if not metrics or (monitor := self.trials[0].record.monitor) is None:
             return math.inf, math.inf
         scores = zip(*(score(found, monitor) for found in metrics), strict=True)
         # Rounded, so that equal mean accuracies tie whatever their last bits.
-        return tuple(float(f"{-fmean(values):.12g}") for values in scores)
+        return tuple(-float(f"{self.mean(values):.12g}") for values in scores)
 
     def without_reruns(self) -> "Configuration":
         """One trial for each seed and fold: the first of those that got furthest."""
+        if len({repeat_of(trial.record) for trial in self.trials}) == len(self.trials):
+            return self
         repeats = defaultdict(list)
         for trial, result in zip(self.trials, self.results, strict=True):
             repeats[repeat_of(trial.record)].append((trial, result))
@@ -83,22 +128,26 @@ def _progress(result: Result) -> tuple[bool, int]:
     return result.status in ("finished", "diverged"), len(result.history)
 
 
-def configurations(trials: Iterable[Trial]) -> list[Configuration]:
-    """Best first, with a rerun counted once but still listed. Equal ones keep their order."""
-    groups = defaultdict(list)
-    for trial in trials:
-        settings = json.dumps(settings_of(trial.record), sort_keys=True)
-        groups[contest_of(trial.record), settings].append(trial)
-    found = (Configuration(group, [trial.result() for trial in group]) for group in groups.values())
-    return sorted(found, key=lambda configuration: configuration.without_reruns().rank)
+def contests(
+    trials: Iterable[Trial], read: Callable[[Trial], Result] = Trial.result
+) -> list[list[Configuration]]:
+    """Each set of configurations that can be compared, best first. Equal ones keep their order.
 
-
-def contests(trials: Iterable[Trial]) -> list[list[Configuration]]:
-    """Each set of configurations that can be compared, best first."""
-    groups = defaultdict(list)
+    A rerun is counted once but still listed. Of one split's sets of folds, the fullest is first.
+    """
+    splits: dict[tuple[str, str | None], dict[str, list[Trial]]] = defaultdict(dict)
     for trial in trials:
-        groups[contest_of(trial.record)].append(trial)
-    return [configurations(group) for group in groups.values()]
+        identity = json.dumps([settings_of(trial.record), trial.record.sources], sort_keys=True)
+        splits[contest_of(trial.record)].setdefault(identity, []).append(trial)
+    found = []
+    for groups in splits.values():
+        by_folds = defaultdict(list)
+        for group in groups.values():
+            configuration = Configuration(group, [read(trial) for trial in group])
+            by_folds[configuration.folds].append(configuration)
+        for folds in sorted(by_folds, key=len, reverse=True):
+            found.append(sorted(by_folds[folds], key=lambda c: c.without_reruns().rank))
+    return found
 
 
 def why_no_winner(ranked: list[Configuration]) -> str | None:
@@ -118,7 +167,12 @@ def winning_trials(trials: list[Trial]) -> list[Trial]:
             raise InputError(f"{trials[0].folder} has no saved weights. Its status is {status}.")
         return trials
     ranked, *others = contests(trials)
-    reason = "its trials differ in data, split or monitor" if others else why_no_winner(ranked)
+    # A configuration that lacks some of the others' folds is passed over.
+    one_split = len({contest_of(trial.record) for trial in trials}) == 1
+    if one_split and all(other[0].folds < ranked[0].folds for other in others):
+        reason = why_no_winner(ranked)
+    else:
+        reason = f"its trials differ in {WHAT_PARTS_CONTESTS}"
     if reason:
         raise InputError(
             f"{trials[0].folder.parent} has no winner: {reason}. "

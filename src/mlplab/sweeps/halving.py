@@ -1,11 +1,12 @@
 """Successive halving. Each cut is worked out from stored histories, so a resume repeats it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from mlplab.config.search import Halving
 from mlplab.runs.metrics import Metrics, diverged, score
-from mlplab.runs.ranking import Configuration, contests
+from mlplab.runs.ranking import Configuration, contests, settings_of
 from mlplab.runs.trial import Trial
 from mlplab.sweeps.session import Session
 from mlplab.training.datasets import Datasets
@@ -24,31 +25,49 @@ def cut_epochs(search: Halving, epochs: int) -> list[int]:
 def run_halving(
     search: Halving, trials: Sequence[Trial], session: Session, datasets: Datasets
 ) -> None:
-    cuts = cut_epochs(search, max(t.record.config["trainer"]["max_epochs"] for t in trials))
+    cuts = {length: cut_epochs(search, length) for length in set(map(_length, trials))}
     alive = list(trials)
-    for epoch in cuts:
-        session.display.stage = f"{len(alive)} trials to epoch {epoch}"
-        session.train(alive, until=epoch)
-        kept = {trial.name for trial in survivors(search, alive, epoch)}
-        for trial in alive:
-            if trial.name not in kept and trial.result().status == "interrupted":
+    for epoch in sorted(set().union(*cuts.values())):
+        due = [trial for trial in alive if epoch in cuts[_length(trial)]]
+        session.display.stage = f"{len(due)} trials to epoch {epoch}"
+        session.train(due, until=epoch)
+        losers = {trial.name for trial in due} - survivors(search, due, epoch)
+        for trial in due:
+            if trial.name in losers and trial.result().status == "interrupted":
                 Learner(trial, datasets).conclude("pruned")
                 session.display.end(trial.name)
-        alive = [trial for trial in alive if trial.name in kept]
+        alive = [trial for trial in alive if trial.name not in losers]
     session.display.stage = f"{len(alive)} trials to the end"
     session.train(alive)
 
 
-def survivors(search: Halving, trials: Sequence[Trial], epoch: int) -> list[Trial]:
+def survivors(search: Halving, trials: Sequence[Trial], epoch: int) -> set[str]:
+    """The names of the trials that go on after this epoch."""
     kept = []
-    for contest in contests(trials):
-        # Ties go by folder name: the order of `contest` reflects epochs after this one.
-        standing = [(rank, c.trials[0].name, c) for c in contest if (rank := _rank_at(c, epoch))]
-        places = max(math.ceil(len(contest) / search.factor), _FINALISTS)
-        best = sorted(standing, key=lambda entry: entry[:2])[:places]
-        kept += [trial.name for *_, configuration in best for trial in configuration.trials]
-    names = set(kept)
-    return [trial for trial in trials if trial.name in names]
+    for rivals in _brackets(trials):
+        # Ties go by folder name: the order of `rivals` reflects epochs after this one.
+        standing = [(rank, c.trials[0].name, c) for c in rivals if (rank := _rank_at(c, epoch))]
+        places = max(math.ceil(len(rivals) / search.factor), _FINALISTS)
+        standing.sort(key=lambda entry: entry[:2])
+        for place, (*_, configuration) in enumerate(standing):
+            # One that has gone past this cut survived it, in whichever release began the sweep.
+            if place < places or any(len(r.history) > epoch for r in configuration.results):
+                kept += configuration.trials
+    return {trial.name for trial in kept}
+
+
+def _length(trial: Trial) -> int:
+    return trial.record.config["trainer"]["max_epochs"]
+
+
+def _brackets(trials: Sequence[Trial]) -> list[list[Configuration]]:
+    """The configurations that are, at every epoch, at the same point of the same schedule."""
+    alike = defaultdict(list)
+    for trial in trials:
+        settings = settings_of(trial.record)
+        schedule, steps = settings["schedule"], settings["trainer"].get("max_steps")
+        alike[_length(trial), steps, schedule["name"], schedule["warmup"]].append(trial)
+    return [contest for group in alike.values() for contest in contests(group)]
 
 
 def _rank_at(configuration: Configuration, epoch: int) -> tuple[float, ...] | None:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from mlplab.analysis.entry import Entry
 from mlplab.analysis.report.levels import SIZES, levels
+from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.analysis.standings import Standings
 from mlplab.config.settings import by_key
 from mlplab.runs.metrics import score
@@ -27,6 +28,10 @@ def retrain_command(entry: Entry) -> str:
             overrides.append(line)
     if record.choices.get("search", "grid") != "grid" and record.choices.get("experiment"):
         overrides.append("search=grid")
+    if entry.n > 1 and 0 < len(folds := entry.counted.folds - {None}) < record.config["data"].get(
+        "folds", 0
+    ):
+        overrides.append(f"data.fold={','.join(sorted(map(str, folds)))}")
     seeds = dict.fromkeys(str(repeat_of(trial.record)[0]) for trial in entry.counted.trials)
     overrides.append(f"seed={','.join(seeds)}")
     # Only the compiled stepper's last bits are the same for any number of threads.
@@ -34,7 +39,7 @@ def retrain_command(entry: Entry) -> str:
     mode = ["-m", *overrides] if entry.n > 1 else [*overrides, *threads]
     words = [part for word in record.provenance.command for part in word.split("=", 1)]
     flags = [word for pair in pairwise(words) if pair[0] in _CONFIG_FLAGS for word in pair]
-    return shlex.join(["mlplab", "train", *flags, *mode])
+    return shlex.join(["mlplab", "train", *map(without_absolute_paths, [*flags, *mode])])
 
 
 def next_steps(standings: Standings) -> Iterator[str]:

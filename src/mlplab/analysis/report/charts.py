@@ -1,17 +1,19 @@
 """Standings, arranged for the figures that compare them."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from mlplab.analysis.entry import Entry
-from mlplab.analysis.report.levels import ACTIVATION, RATE, SIZES, Levels, levels
+from mlplab.analysis.report.levels import ACTIVATION, EPOCHS, RATE, SIZES, Levels, levels, spelt
 from mlplab.analysis.standings import Standings
 from mlplab.figures import sweep
 from mlplab.figures.diagnosis import Captioned
-from mlplab.text import setting
+from mlplab.text import setting, some
 
-_MOST_KEYS, _NAMED_CURVES, _FAINT_CURVES = 9, 5, 60
+_MOST_KEYS, _NAMED_CURVES, _FAINT_CURVES, _MOST_MAPS = 9, 5, 60, 12
 
 
 def charts(standings: Standings) -> Iterator[Captioned]:
@@ -21,11 +23,11 @@ def charts(standings: Standings) -> Iterator[Captioned]:
         swept = [levels(entries, key) for key in standings.chosen]
         if any(np.isfinite(_score(entry, monitor)) for entry in entries):
             yield from _heat_maps(standings, swept, monitor)
-            yield from _effects(entries, swept, monitor)
+            yield from _effects(standings, swept, monitor)
     if any(result.history for entry in entries for result in entry.counted.results):
         yield _curves(standings)
     if standings.monitor:
-        yield from _sizes(entries, standings.monitor)
+        yield from _sizes(standings, standings.monitor)
 
 
 def _score(entry: Entry, monitor: str) -> float:
@@ -39,18 +41,37 @@ def _best_in_each(entries: Sequence[Entry], axes: Sequence[Levels]) -> dict[tupl
     return {tuple(axis.of.get(entry) for axis in axes): entry for entry in reversed(entries)}
 
 
+def _captioned(name: str, title: str, caption: str, figure: Figure, unseen: list[str]) -> Captioned:
+    """The figure itself names what it leaves unseen, since it may be saved without its caption."""
+    if unseen:
+        sweep.add_remark(figure, f"These configurations also differ in {some(unseen, 8)}.")
+    return Captioned(name, title, caption, figure)
+
+
+def _unseen(standings: Standings, drawn: Iterable[Entry], shown: Iterable[str]) -> list[str]:
+    """The settings that differ between the drawn entries, and that the figure does not show."""
+    drawn, shown = list(drawn), set(shown)
+    hidden = [key for key in standings.chosen if key not in shown]
+    return [key for key in hidden if len({entry.value(key) for entry in drawn}) > 1]
+
+
 def _heat_maps(standings: Standings, swept: list[Levels], monitor: str) -> Iterator[Captioned]:
     if len(swept) < 2:
         return
     # Sizes down and rates across. Where one of them was not swept, another key stands in.
     place = {SIZES: 0, ACTIVATION: 2, RATE: 3}
     rows, *between, columns = sorted(swept, key=lambda axis: place.get(axis.key, 1))
-    facet = next((axis for axis in between if axis.key == ACTIVATION), None)
-    axes = [rows, columns, *([facet] if facet else [])]
-    cells = {k: e for k, e in _best_in_each(standings.entries, axes).items() if None not in k}
+    # Each other key splits the maps further, while there is room.
+    facets: list[Levels] = []
+    for axis in sorted(between, key=lambda axis: (axis.key != ACTIVATION, axis.key != EPOCHS)):
+        if not axis.binned and len(_best_in_each(standings.entries, [*facets, axis])) <= _MOST_MAPS:
+            facets.append(axis)
+    axes = [rows, columns, *facets]
+    cells = {k: e for k, e in _best_in_each(standings.entries, axes).items() if None not in k[:2]}
     maps = []
-    for panel, title in enumerate(facet.labels if facet else [""]):
-        own = {(k[0], k[1]): entry for k, entry in cells.items() if k[2:] in ((), (panel,))}
+    for panel in sorted({k[2:] for k in cells}, key=lambda k: [-1 if i is None else i for i in k]):
+        own = {(k[0], k[1]): entry for k, entry in cells.items() if k[2:] == panel}
+        title = _short(standings, next(iter(own.values())), [axis.key for axis in facets])
         values = np.full((len(rows.labels), len(columns.labels)), np.nan)
         for cell, entry in own.items():
             values[cell] = _score(entry, monitor)
@@ -63,10 +84,11 @@ def _heat_maps(standings: Standings, swept: list[Levels], monitor: str) -> Itera
     if len(cells) < len(standings.entries):
         caption += " A cell shows the best of the configurations that fall in it."
     if any(entry.counted.status in ("pruned", "interrupted") for entry in cells.values()):
-        caption += " A score in brackets is from fewer epochs: pruned or interrupted."
+        caption += " A score in brackets is from fewer epochs: pruned or unfinished."
     ticks = (sweep.Ticks(axis.name, axis.labels) for axis in (rows, columns))
     figure = sweep.heat_maps(maps, next(ticks), next(ticks), monitor)
-    yield Captioned("heat_maps", "Where the good settings lie", caption, figure)
+    unseen = _unseen(standings, cells.values(), (axis.key for axis in axes))
+    yield _captioned("heat_maps", "Where the good settings lie", caption, figure, unseen)
 
 
 def _cell_text(entry: Entry, value: float) -> str:
@@ -77,7 +99,8 @@ def _cell_text(entry: Entry, value: float) -> str:
     return text if status == "finished" else f"({text})"
 
 
-def _effects(entries: list[Entry], swept: list[Levels], monitor: str) -> Iterator[Captioned]:
+def _effects(standings: Standings, swept: list[Levels], monitor: str) -> Iterator[Captioned]:
+    entries = standings.entries
     tuned = any(axis.key == RATE for axis in swept)
     effects = []
     for axis in swept[:_MOST_KEYS]:
@@ -90,6 +113,12 @@ def _effects(entries: list[Entry], swept: list[Levels], monitor: str) -> Iterato
                 finished[level] = entry.counted.status == "finished"
                 if tuned and axis.key != RATE and not axis.binned:
                     labels[level] += f"\nlr {setting(entry.value(RATE))}"
+                if EPOCHS in standings.keys and axis.key != EPOCHS:
+                    labels[level] += f"\n{setting(entry.value(EPOCHS))} epochs"
+        unseen = _unseen(
+            standings, best.values(), [axis.key, EPOCHS] + ([] if axis.binned else [RATE])
+        )
+        remark = f"blue also differs in {some([standings.headers[k] for k in unseen], 3)}"
         held = [other for other in swept if other is axis or other.key != RATE]
         others = [
             (axis.of[entry], _score(entry, monitor))
@@ -99,7 +128,13 @@ def _effects(entries: list[Entry], swept: list[Levels], monitor: str) -> Iterato
         ticks = sweep.Ticks(axis.name, labels)
         effects.append(
             sweep.Effect(
-                ticks, axis.ordered, scores, deviations, finished, np.reshape(others, (-1, 2))
+                ticks,
+                axis.ordered,
+                scores,
+                deviations,
+                finished,
+                np.reshape(others, (-1, 2)),
+                remark if unseen else "",
             )
         )
     if not effects:
@@ -133,7 +168,7 @@ def _curves(standings: Standings) -> Captioned:
     kinds = [name.removeprefix("train/") for name in logged if name.startswith("train/")]
     kinds.sort(key=lambda kind: (kind == "loss", f"val/{kind}" != standings.monitor))
     kinds = list(dict.fromkeys([kinds[0], "loss"]))
-    caption = "Each is the mean over its repeats. " * any(entry.n > 1 for entry in begun)
+    caption = "Each is the mean over its repeats. " if any(e.n > 1 for e in begun) else ""
     if len(standings.entries) == 1:
         found = [
             sweep.Curves(kind, {s: _history(begun[0], f"{s}/{kind}") for s in ("train", held_out)})
@@ -142,8 +177,10 @@ def _curves(standings: Standings) -> Captioned:
         caption += "A training metric is the mean over the epoch's batches."
     else:
         named, rest = begun[:_NAMED_CURVES], begun[_NAMED_CURVES:]
-        faint = rest[:: -(-len(rest) // _FAINT_CURVES) or 1]
-        names = [f"{entry.names[0]}: {_short(standings, entry)}" for entry in named]
+        faint = rest[:: math.ceil(len(rest) / _FAINT_CURVES) or 1]
+        names = [
+            f"{entry.names[0]}: {_short(standings, entry, standings.chosen)}" for entry in named
+        ]
         found = [
             sweep.Curves(
                 metric,
@@ -153,28 +190,33 @@ def _curves(standings: Standings) -> Captioned:
             for metric in (f"{'val' if standings.monitor else 'train'}/{kind}" for kind in kinds)
         ]
         caption += f"The {'best' if standings.monitor else 'first'} {len(named)} are in colour"
-        share = f"{len(faint)} of " * (len(faint) < len(rest))
+        share = f"{len(faint)} of " if len(faint) < len(rest) else ""
         caption += f", and {share}the other {len(rest):,} in grey." if rest else "."
     return Captioned("learning_curves", "Learning curves", caption, sweep.learning_curves(found))
 
 
-def _short(standings: Standings, entry: Entry) -> str:
-    def spelt(key: str) -> str:
-        value = setting(entry.value(key))
+def _short(standings: Standings, entry: Entry, keys: list[str]) -> str:
+    def word(key: str) -> str:
+        value = spelt(entry.value(key))
         return value if key in (SIZES, ACTIVATION) else f"{standings.headers[key]}={value}"
 
-    return " ".join(map(spelt, standings.chosen))
+    return " ".join(word(key) for key in keys if key in entry.settings)
 
 
-def _sizes(entries: list[Entry], monitor: str) -> Iterator[Captioned]:
+def _sizes(standings: Standings, monitor: str) -> Iterator[Captioned]:
+    entries = standings.entries
     finished = [e for e in entries if e.counted.status == "finished" and e.record.parameters]
     finished = [entry for entry in finished if np.isfinite(_score(entry, monitor))]
     if len({entry.record.parameters for entry in finished}) < 2:
         return
     groups: dict[str, list[tuple[float, float]]] = {}
     for entry in finished:
-        points = groups.setdefault(str(entry.value(ACTIVATION) or "own model"), [])
+        name = spelt(entry.value(ACTIVATION) or "own model")
+        if EPOCHS in standings.keys:
+            name += f", {spelt(entry.value(EPOCHS))} epochs"
+        points = groups.setdefault(name, [])
         points.append((entry.record.parameters, _score(entry, monitor)))
     figure = sweep.score_against_size({k: np.array(groups[k]) for k in sorted(groups)}, monitor)
     caption = "Each finished configuration. The line is the best with at most that many parameters."
-    yield Captioned("parameters", f"{monitor} against parameter count", caption, figure)
+    unseen = _unseen(standings, finished, [SIZES, ACTIVATION, EPOCHS])
+    yield _captioned("parameters", f"{monitor} against parameter count", caption, figure, unseen)

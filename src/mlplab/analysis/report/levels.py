@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from statistics import median
 
 from mlplab.analysis.entry import Entry
+from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.runs.trial import Setting
 from mlplab.text import setting
 
 SIZES, ACTIVATION, RATE = "model.hidden_sizes", "model.activation", "optimizer.lr"
+EPOCHS = "trainer.max_epochs"
 _MOST_LEVELS, _RANGES = 12, 8
 
 
@@ -21,6 +23,11 @@ class Levels:
     of: dict[Entry, int]  # an entry that lacks the key has no level
     ordered: bool  # whether the first and last level are the ends of a range
     binned: bool = False
+
+
+def spelt(value: Setting) -> str:
+    """As a figure shows it."""
+    return without_absolute_paths(setting(value))
 
 
 def levels(entries: Sequence[Entry], key: str) -> Levels:
@@ -43,7 +50,7 @@ def levels(entries: Sequence[Entry], key: str) -> Levels:
         kept.sort(key=lambda v: (v if isinstance(v, int | float) else math.inf, setting(v)))
     name = key if len(kept) == len(distinct) else f"{key}, the best {len(kept)}"
     of = {entry: kept.index(value) for entry, value in values.items() if value in kept}
-    return Levels(key, name, [setting(value) for value in kept], of, numeric or key == SIZES)
+    return Levels(key, name, [spelt(value) for value in kept], of, numeric or key == SIZES)
 
 
 def _ranges(key: str, name: str, values: dict[Entry, float] | dict[Entry, int]) -> Levels:

@@ -5,17 +5,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
+from jinja2.runtime import Markup
 
 from mlplab.analysis import grid
 from mlplab.analysis.entry import Entry
 from mlplab.analysis.leaderboard import Leaderboard
 from mlplab.analysis.report import advice
 from mlplab.analysis.report.charts import charts
+from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.analysis.standings import Standings
 from mlplab.errors import InputError
 from mlplab.figures.diagnosis import Captioned
 from mlplab.figures.saving import render, save
 from mlplab.runs.output import write_output
+from mlplab.runs.ranking import WHAT_PARTS_CONTESTS
 from mlplab.text import printable, some
 
 _DRAWN = 3  # data sets or splits that get figures: each takes a second or two
@@ -56,13 +59,18 @@ class Report:
         templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(Path(__file__).parent),
             autoescape=True,
+            finalize=_fit_to_share,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters |= {"image": _image, "printable": printable, "some": some}
+        templates.filters |= {"image": _image, "some": some}
         page = templates.get_template("page.html.jinja").render(
-            name=self.name, sections=self.sections, grid=grid, advice=advice
+            name=self.name,
+            apart=WHAT_PARTS_CONTESTS,
+            sections=self.sections,
+            grid=grid,
+            advice=advice,
         )
         write_output(path, page.encode(errors="replace"))
 
@@ -83,6 +91,13 @@ def _model_figures(winner: Entry, trust: bool) -> list[Captioned]:
     return model_figures(winner.counted.trials[0], trust=trust)
 
 
+def _fit_to_share(value: object) -> str:
+    """Every value on the page passes through here. Markup is the template's own."""
+    return value if isinstance(value, Markup) else without_absolute_paths(printable(value))
+
+
 def _image(found: Captioned) -> str:
     """An SVG in an <img> runs no script, fetches nothing, and keeps its ids to itself."""
-    return f"data:image/svg+xml;base64,{base64.b64encode(render(found.figure, 'svg')).decode()}"
+    return Markup(
+        f"data:image/svg+xml;base64,{base64.b64encode(render(found.figure, 'svg')).decode()}"
+    )

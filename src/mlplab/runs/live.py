@@ -1,0 +1,100 @@
+"""Trials that are training now. Looking at them writes nothing. Needs no torch."""
+
+import os
+import struct
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from mlplab.errors import InputError
+from mlplab.runs.files import read_bytes
+from mlplab.runs.metrics import Metrics, score
+from mlplab.runs.run import Run
+from mlplab.runs.trial import Result, Trial
+
+_EVENTS = "events.out.tfevents.0.mlplab"
+
+
+class Running(Result, frozen=True):
+    """An unfinished trial of a run that is training. It is never stored."""
+
+    begun: bool
+
+
+class LiveResults:
+    """Reads results as `Trial.result` does, and adds the epochs that are not saved yet."""
+
+    def __init__(self) -> None:
+        self._sweep_is_training = cache(lambda folder: Run(folder).is_sweep and is_locked(folder))
+
+    def __call__(self, trial: Trial) -> Result:
+        stored = trial.result()
+        if stored.status != "interrupted":
+            return stored
+        if not (self._sweep_is_training(trial.folder.parent) or is_locked(trial.folder)):
+            return stored
+        history = stored.history + _logged_epochs(trial)[len(stored.history) :]
+        best = len(history)
+        if history and (monitor := trial.record.monitor):
+            scores = [score(metrics, monitor) for metrics in history]
+            best = scores.index(max(scores)) + 1
+        return Running(
+            overrides=stored.overrides,
+            engine=stored.engine,
+            history=history,
+            best_epoch=best or None,
+            metrics=history[best - 1] if history else {},
+            begun=(trial.folder / _EVENTS).exists(),
+        )
+
+
+def is_locked(folder: Path) -> bool:
+    """Whether a process holds `Run.lock`. Asking filelock would create or empty the file."""
+    path = folder / ".lock"
+    if path.is_symlink() or not path.is_file():
+        return False
+    try:
+        with path.open("rb", buffering=0) as file:
+            if sys.platform == "win32":
+                os.read(file.fileno(), 1)
+            else:
+                import fcntl
+
+                # Held for an instant, and `Run.lock` waits a second.
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, PermissionError if sys.platform == "win32" else BlockingIOError)
+    return False
+
+
+def _logged_epochs(trial: Trial) -> list[Metrics]:
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+    from tensorboard.compat.proto.event_pb2 import Event
+
+    epochs: dict[int, Metrics] = defaultdict(dict)
+    try:
+        for record in _records(read_bytes(trial.folder / _EVENTS)):
+            event = Event.FromString(record)
+            for value in event.summary.value:
+                is_metric = value.tag.startswith(("train/", "val/", "test/"))
+                if is_metric and value.HasField("simple_value"):
+                    epochs[event.step][value.tag] = value.simple_value
+    except (OSError, InputError, DecodeError):
+        pass  # the epochs before the fault still stand
+    return list(epochs.values())
+
+
+def _records(content: bytes) -> Iterator[bytes]:
+    """Each is a length, a checksum, the data and a checksum. The last may be half written.
+
+    TensorBoard's own reader checks the sums in Python, which is too slow for a whole sweep.
+    """
+    start = 0
+    while start + 12 <= len(content):
+        end = start + 12 + struct.unpack_from("<Q", content, start)[0]
+        if end + 4 > len(content):
+            return
+        yield content[start + 12 : end]
+        start = end + 4
