@@ -39,7 +39,7 @@ def checkout(tmp_path):
 
 
 def test_the_record(train, checkout, monkeypatch):
-    Path("model.py").write_text("width = 2\n")
+    Path("model.py").write_text("password = 'hunter2'\n")
     Path("untracked.txt").write_text("hunter2")
     monkeypatch.setenv("API_KEY", "hunter2")
     sweep = train(f"-m {SMALL} seed=0,1 hydra.job.env_copy=[API_KEY]")
@@ -49,7 +49,6 @@ def test_the_record(train, checkout, monkeypatch):
     assert found["provenance"]["versions"]["torch"] in torch.__version__
     assert found["provenance"]["hardware"]["cpu"]
     assert len(found["data"]["hash"]) == 64
-    assert "+width = 2" in (sweep / "1/code.diff").read_text()
     assert not any(b"hunter2" in path.read_bytes() for path in sweep.rglob("*") if path.is_file())
 
 
@@ -68,17 +67,55 @@ def test_reproduce_uses_the_recorded_threads(mlplab, train):
     assert "3 threads" in mlplab("reproduce run -o again").out
 
 
-def test_a_difference_exits_1_and_lists_what_changed(mlplab, train, checkout, monkeypatch):
-    run = train("data=xor data._target_=own_code.Blobs trainer.max_epochs=2")
+def test_a_difference_exits_1_and_lists_what_changed(mlplab, train, checkout):
+    run = train(SMALL)
     edit(run / "record.json", lambda r: r["provenance"]["versions"].update(torch="1.0"))
     edit(run / "record.json", lambda r: r["provenance"]["hardware"].update(cpu="abacus"))
-    Path("model.py").write_text("width = 2\n")
-    monkeypatch.setenv("BLOBS_SEED", "1")
-    out = mlplab("reproduce run --trust", status=1).out
+    git("commit", "--allow-empty", "-m", "Go on")
+    same = mlplab("reproduce run").out
+    assert "Identical" in same
+    assert "cpu was abacus" in same
+    edit(run / "record.json", lambda r: r["config"].update(seed=1))
+    out = mlplab("reproduce run", status=1).out
     for words in ("history: from epoch 1", "weights: best.ckpt", "versions: torch was 1.0"):
         assert words in out
-    for words in ("hardware: cpu was abacus", "code: diff was none", "data: its hash was"):
+    for words in ("hardware: cpu was abacus", "code: commit was"):
         assert words in out
+
+
+def test_reproduce_refuses_changed_data_before_it_trains(mlplab, train, monkeypatch):
+    train("data=xor data._target_=own_code.Blobs trainer.max_epochs=2")
+    monkeypatch.setenv("BLOBS_SEED", "1")
+    assert "The data has changed" in mlplab("reproduce run -o again --trust", status=2).err
+    assert not Path("again").exists()
+
+
+@pytest.mark.parametrize(("available", "device"), [(True, "mps"), (False, "cpu")])
+def test_reproduce_keeps_an_mps_trial_on_mps(mlplab, train, monkeypatch, available, device):
+    edit(train(SMALL) / "record.json", lambda r: r.update(device="mps", stepper="batched"))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: available)
+    monkeypatch.setattr("mlplab.sweeps.reproduce.free_memory", lambda _: 2**40)
+    monkeypatch.setattr("mlplab.sweeps.campaign.Campaign.train", lambda *_: None)
+    mlplab("reproduce run -o again", status=1)
+    assert record("again")["device"] == device
+
+
+def test_no_terminal_escape_in_a_record_is_printed(mlplab, train):
+    run, escape = train(SMALL), "\x1b]0;owned\x07"
+    edit(run / "record.json", lambda r: r["provenance"]["versions"].update({escape: escape}))
+    edit(run / "result.json", lambda r: r["metrics"].update({escape: 1.0}))
+    printed = [mlplab("reproduce run", status=1)]
+    edit(run / "record.json", lambda r: r["data"].update(details={"summary": [escape]}))
+    edit(run / "result.json", lambda r: r.update(status="interrupted", metrics={}))
+    printed.append(mlplab("resume run"))
+    edit(run / "result.json", lambda r: r.update(metrics={escape: "text"}))
+    printed.append(mlplab("leaderboard run", status=2))
+    edit(run / "result.json", lambda r: r.update(format=escape))
+    printed.append(mlplab("resume run", status=2))
+    for done in printed:
+        assert "owned" in done.out + done.err
+        assert "\x1b" not in done.out + done.err
 
 
 def test_reproduce_notices_one_changed_bit(mlplab, train):
@@ -157,14 +194,12 @@ def test_a_sweep_cannot_point_outside_its_folder(mlplab, train):
     assert "directly in its sweep's" in mlplab("resume run", status=2).err
 
 
-@pytest.mark.parametrize(
-    ("content", "words"), [("{", "is damaged"), ('{"format": 2}', "upgrade mlplab")]
-)
-def test_an_unreadable_result_is_named(mlplab, train, content, words):
-    (train(SMALL) / "result.json").write_text(content)
-    error = mlplab("resume run", status=2).err
-    assert "result.json" in error
-    assert words in error
+@pytest.mark.parametrize("name", ["sweep.json", "0/record.json", "0/result.json"])
+def test_a_file_of_a_later_format_is_never_repaired(mlplab, train, name):
+    path = train(f"-m {SMALL}") / name
+    path.write_text('{"format": 2}')
+    assert f"{name} has format 2: upgrade mlplab" in mlplab("resume run", status=2).err
+    assert path.read_text() == '{"format": 2}'
 
 
 @pytest.mark.parametrize("key", ["data", "model", "trainer", "seed", "monitor"])
@@ -173,8 +208,10 @@ def test_a_record_that_lacks_part_of_its_config_is_named(mlplab, tmp_path, key):
     stored = record(trial)
     del stored["config"][key]
     (trial / "record.json").write_text(json.dumps(stored))
-    for command in ("leaderboard", "report", "resume"):
+    for command in ("leaderboard", "report"):
         assert "record.json is damaged" in mlplab(f"{command} old", status=2).err
+    assert "record.json is damaged" in mlplab("resume old").err
+    assert record(trial)["config"] == record(FORMAT_1 / "0")["config"]
 
 
 def test_a_run_of_format_1_opens_whole(mlplab, tmp_path):
@@ -245,7 +282,9 @@ def test_adamw_goes_on_from_the_averages_that_0_2_stored(mlplab, stored):
     assert losses == pytest.approx([0.848236, 0.832549], rel=1e-5)  # as 0.2.0 went on to reach
 
 
-@pytest.mark.parametrize("name", ["leaderboard.csv", "0/result.json", "0/checkpoints/best.ckpt"])
+@pytest.mark.parametrize(
+    "name", ["leaderboard.csv", "0/result.json", "0/checkpoints/best.ckpt", ".backup/sweep.bak"]
+)
 def test_no_output_replaces_a_runs_own_file(mlplab, train, name):
     before = (train(f"-m {SMALL}") / name).read_bytes()
     assert "own files" in mlplab(f"leaderboard run --format csv -o run/{name}", status=2).err

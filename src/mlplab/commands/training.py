@@ -5,15 +5,27 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlplab.commands import Commands, add_command
+from mlplab.errors import InputError
 from mlplab.imports import import_lightning_quickly
+from mlplab.text import printable
 
 
 def register(commands: Commands) -> None:
     add_command(commands, train)
-    add_command(commands, resume, trust=True).add_argument("folder", metavar="DIR")
+    parser = add_command(commands, resume, trust=True)
+    parser.add_argument("folder", metavar="DIR")
+    add_new_paths(parser)
     parser = add_command(commands, reproduce, trust=True)
     parser.add_argument("folder", metavar="TRIAL")
+    add_new_paths(parser)
     parser.add_argument("-o", "--output", metavar="DIR", help="default: a new folder in outputs/")
+
+
+def add_new_paths(parser: argparse.ArgumentParser) -> None:
+    about = "only if the run's table has moved: where it is now; likewise data.test_path=FILE"
+    paths = parser.add_argument("new_paths", metavar="data.path=FILE", nargs="+", help=about)
+    # With nargs="*", Python 3.11 refuses these after an option, as in `DIR --trust data.path=FILE`.
+    paths.required, paths.default = False, []
 
 
 def train(arguments: Sequence[str]) -> int:
@@ -28,20 +40,27 @@ def train(arguments: Sequence[str]) -> int:
 def resume(args: argparse.Namespace) -> int:
     """finish an interrupted run or sweep"""
     folder = _open(args)
+    from mlplab.runs.moved import new_paths
     from mlplab.sweeps.resume import resume
 
-    resume(args.folder, trust=args.trust)
+    with new_paths(args.new_paths):
+        resume(args.folder, trust=args.trust)
     return _status(folder)
 
 
 def reproduce(args: argparse.Namespace) -> int:
     """train a trial again from its record, and compare; exit 0 only if identical"""
     _open(args)
+    from mlplab.runs.moved import new_paths
     from mlplab.sweeps.reproduce import reproduce
 
-    differences, changes = reproduce(args.folder, args.output, trust=args.trust)
+    with new_paths(args.new_paths):
+        differences, changes = reproduce(args.folder, args.output, trust=args.trust)
+    differences, changes = list(map(printable, differences)), list(map(printable, changes))
     if not differences:
         print("\nIdentical: the same weights and metrics, bit for bit.")
+        if changes:
+            print("What changed, to no effect:", *changes, sep="\n  ")
         return 0
     print("\nNot identical:", *differences, sep="\n  ")
     print("What changed:", *changes or ["no recorded version, data, code or hardware"], sep="\n  ")
@@ -61,5 +80,7 @@ def _open(args: argparse.Namespace) -> Path:
 def _status(folder: Path) -> int:
     from mlplab.runs.run import find_runs
 
-    statuses = {trial.result().status for run in find_runs(folder) for trial in run.trials()}
-    return int(bool(statuses & {"failed", "interrupted"}))
+    problems: list[InputError] = []
+    trials = (trial for run in find_runs(folder) for trial in run.open_trials(problems))
+    statuses = {trial.result().status for trial in trials}
+    return int(bool(problems or statuses & {"failed", "interrupted"}))

@@ -10,6 +10,7 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from mlplab.models.builder import format_hidden_sizes
+from mlplab.runs.files import remove_unless_plain, write_atomically
 from mlplab.runs.metrics import Metrics
 from mlplab.runs.trial import Setting, Trial
 
@@ -19,12 +20,16 @@ class Curves:
 
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
-        self.path = trial.folder / "events.out.tfevents.0.mlplab"
+        self.path = trial.events
 
     def rewind(self, size: int, history: list[Metrics]) -> None:
         """Go back to when the file had this size and the trial this history."""
-        if self.path.is_symlink():
-            self.path.unlink()
+        remove_unless_plain(self.path)
+        if self.path.exists() and self.path.stat().st_nlink > 1:
+            # A hard link, as `cp -al` makes: writing in place would change the other copy too.
+            with self.path.open("rb") as file:
+                content = file.read(size)
+            write_atomically(self.path, content)
         if self.path.exists() and 0 < size <= self.size:
             os.truncate(self.path, size)
             return

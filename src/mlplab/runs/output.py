@@ -9,13 +9,14 @@ from mlplab.runs.run import is_run_file
 
 def write_output(path: Path, content: bytes) -> None:
     path = path.expanduser()
+    target = path.resolve()  # a link that the user names is theirs
     # A rename would replace a device such as /dev/null.
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path}: it is not a regular file")
-    if is_run_file(path):
+    if is_run_file(target):
         raise InputError(f"Cannot write {path}: that is one of the run's own files")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, content)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(target, content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}") from None

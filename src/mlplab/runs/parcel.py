@@ -2,33 +2,41 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mlplab.runs.files import write_atomically
+from mlplab.runs.files import Damaged, make_folder, open_file, write_atomically
 from mlplab.runs.run import SWEEP, Run
-from mlplab.runs.trial import RESULT, Trial
+from mlplab.runs.trial import EVENTS, RESULT, VALIDATION, Trial
 
 Parcel = dict[str, bytes]  # by path within the folder
 # In the order in which a trial writes them, so that a kill while unpacking loses nothing.
-_CHANGING = ["events.out.tfevents.*", "checkpoints/best.ckpt", "checkpoints/last.ckpt", RESULT]
+_CHANGING = [EVENTS, "checkpoints/best.ckpt", VALIDATION, "checkpoints/last.ckpt", RESULT]
 
 
 def pack(trial: Trial) -> Parcel:
-    paths = [path for pattern in _CHANGING for path in trial.folder.glob(pattern)]
-    return {path.relative_to(trial.folder).as_posix(): path.read_bytes() for path in paths}
+    parcel = {}
+    for name in _CHANGING:
+        with suppress(Damaged), open_file(trial.folder / name, nested="/" in name) as file:
+            parcel[name] = file.read()
+    return parcel
 
 
 def unpack(trial: Trial, parcel: Parcel) -> None:
     for name, content in parcel.items():
         path = trial.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if "tfevents" in name and path.is_file() and not path.is_symlink():
+        if "/" in name:
+            make_folder(path.parent)
+        if name == EVENTS and not path.is_symlink() and path.is_file() and _has_one_name(path):
             with path.open("r+b") as file:  # a running TensorBoard keeps the file that it opened
                 file.write(content)
                 file.truncate()
         else:
             write_atomically(path, content)
+
+
+def _has_one_name(path: Path) -> bool:
+    return path.stat().st_nlink == 1
 
 
 @contextmanager

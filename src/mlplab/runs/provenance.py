@@ -10,6 +10,8 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel
 
+from mlplab.text import printable
+
 PACKAGES = ["mlplab", "torch", "torchvision", "pytorch-lightning", "hydra-core", "numpy", "numba"]
 
 
@@ -17,7 +19,7 @@ class Provenance(BaseModel, frozen=True):
     command: list[str]
     versions: dict[str, str]
     hardware: dict[str, str]
-    # `mlplab`: a hash of its source. In a git checkout also `commit`, and a hash of any `diff`.
+    # `mlplab`: a hash of its source. In a git checkout also `commit`.
     code: dict[str, str]
 
     def changes_since(self, earlier: "Provenance") -> list[str]:
@@ -27,35 +29,35 @@ class Provenance(BaseModel, frozen=True):
             changes += [
                 f"{kind}: {key} was {before.get(key, 'none')} and is now {now.get(key, 'none')}"
                 for key in before | now
-                if before.get(key) != now.get(key)
+                if before.get(key) != now.get(key) and key != "diff"  # which only 0.2.0 stored
             ]
-        return changes
+        return list(map(printable, changes))
 
 
-def capture() -> tuple[Provenance, bytes]:
-    """Describe this process. Also returns the working directory's uncommitted git diff."""
+def capture() -> Provenance:
+    """Describe this process."""
     source = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    for path in own_source_files():
         source.update(path.read_bytes())
     code = {"mlplab": source.hexdigest()}
-    diff = b""
-    if commit := _git("rev-parse", "--verify", "HEAD"):
+    if commit := git("rev-parse", "--verify", "HEAD"):
         code["commit"] = commit.decode().strip()
-        if diff := _git("diff", "HEAD", "--binary", "--no-color", "--no-ext-diff", "--no-textconv"):
-            code["diff"] = hashlib.sha256(diff).hexdigest()
-    provenance = Provenance(
+    return Provenance(
         command=[Path(sys.argv[0]).name.replace("__main__.py", "mlplab"), *sys.argv[1:]],
         versions={"python": platform.python_version()} | {p: metadata.version(p) for p in PACKAGES},
         hardware=_hardware(),
         code=code,
     )
-    return provenance, diff
 
 
-def _git(*arguments: str) -> bytes:
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
+def own_source_files() -> list[Path]:
+    return sorted(Path(__file__).parents[1].rglob("*.py"))
+
+
+def git(*arguments: str) -> bytes:
+    command = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]
     try:
-        return subprocess.run(command, capture_output=True, check=True).stdout
+        return subprocess.run([*command, *arguments], capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):  # no git, or not a checkout
         return b""
 

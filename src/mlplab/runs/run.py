@@ -1,25 +1,49 @@
 """A run's folder: a single trial, or a sweep with a folder for each of its trials."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import AfterValidator
 
 from mlplab.errors import InputError
-from mlplab.runs.files import Document, read_document, write_atomically, write_document
-from mlplab.runs.trial import RECORD, RESULT, Trial
+from mlplab.runs.backup import (
+    BACKUP,
+    MANIFEST_COPY,
+    RECORD_COPY,
+    Copy,
+    read_copies,
+    write_batch,
+    write_copy,
+)
+from mlplab.runs.damage import find_damage, name_damage
+from mlplab.runs.files import (
+    Damaged,
+    Document,
+    exists,
+    make_folder,
+    parse_document,
+    read_document,
+    remove_unless_plain,
+    write_atomically,
+)
+from mlplab.runs.trial import EVENTS, RECORD, RESULT, VALIDATION, Record, Trial
+from mlplab.terminal import short_path
+from mlplab.text import counted, printable
 
-SWEEP, LEADERBOARD = "sweep.json", "leaderboard.csv"
+SWEEP, LEADERBOARD, CODE_DIFF = "sweep.json", "leaderboard.csv", "code.diff"
+_OWN_FILES = [SWEEP, LEADERBOARD, CODE_DIFF, RECORD, RESULT, EVENTS, VALIDATION]
 _SIGNS_OF_RESULTS = [SWEEP, LEADERBOARD, RECORD, RESULT, "checkpoints", "*tfevents*"]
 _SIGNS_OF_RESULTS += [f"*/{sign}" for sign in (SWEEP, RESULT, "checkpoints", "*tfevents*")]
+_SIGNS_OF_RESULTS += [MANIFEST_COPY, RECORD_COPY]
 
 
 def check_trial_name(name: str) -> str:
-    if Path(name).name != name or name in ("", ".."):
+    if Path(name).name != name or name in ("", "..", BACKUP) or "\0" in name:
         raise InputError(f"a trial's folder must lie directly in its sweep's, unlike {name!r}")
     return name
 
@@ -27,7 +51,7 @@ def check_trial_name(name: str) -> str:
 class Manifest(Document, frozen=True):
     """Written after the folders that it lists: a sweep exists once this does."""
 
-    trials: list[Annotated[str, AfterValidator(check_trial_name)]]
+    trials: list[str]
     search: dict[str, Any]
     space: dict[str, Any] | None = None  # what a random or TPE search draws from
 
@@ -48,22 +72,115 @@ class Run:
 
     @property
     def exists(self) -> bool:
-        return self.is_sweep or (self.folder / RECORD).is_file()
+        return self.is_sweep or exists(self.folder / RECORD) or exists(self.folder / RECORD_COPY)
 
     @property
     def is_sweep(self) -> bool:
-        return (self.folder / SWEEP).is_file()
+        return exists(self.folder / SWEEP) or exists(self.folder / MANIFEST_COPY)
 
     def trials(self) -> list[Trial]:
-        if not self.is_sweep:
-            return [Trial.open(self.folder)]
-        return [Trial.open(self.folder / name) for name in self.manifest().trials]
+        """Those that can be opened. Any damage is named on stderr, or raised if it leaves none."""
+        self.check_opens()
+        problems: list[InputError] = []
+        trials = list(self.open_trials(problems))
+        for trial in trials:
+            try:
+                problems += find_damage(trial, thorough=False)
+            except InputError as error:
+                problems.append(error)
+        name_damage(problems, self._advice)
+        return trials
 
-    def manifest(self) -> Manifest:
-        return read_document(self.folder / SWEEP, Manifest)
+    def open_trials(self, problems: list[InputError]) -> Iterator[Trial]:
+        """A damaged record or manifest is added to `problems`, and its copy is used."""
+        if not self.is_sweep:
+            yield from self._single_trial(problems)
+            return
+        copies = cache(lambda: {copy.name: copy.record for copy in read_copies(self.folder)})
+        for name in self.manifest(problems).trials:
+            folder = self.folder / name
+            if folder.is_symlink():
+                problems.append(Damaged(folder, "it is a link, which mlplab does not follow"))
+                continue
+            try:
+                yield Trial.open(folder)
+            except InputError as error:
+                problems.append(error)
+                if name in copies():
+                    with suppress(InputError):
+                        yield Trial.stored(folder, parse_document(copies()[name], Record, folder))
+
+    def _single_trial(self, problems: list[InputError]) -> Iterator[Trial]:
+        try:
+            yield Trial.open(self.folder)
+        except InputError as error:
+            problems.append(error)
+            with suppress(InputError):
+                copy = read_document(self.folder / RECORD_COPY, Record, nested=True)
+                yield Trial.stored(self.folder, copy)
+
+    def manifest(self, problems: list[InputError] | None = None) -> Manifest:
+        try:
+            manifest = read_document(self.folder / SWEEP, Manifest)
+        except Damaged as damage:
+            if not (spare := self._spare_manifest()):
+                raise
+            manifest = spare
+            if problems is not None:
+                problems.append(damage)
+        for name in manifest.trials:
+            check_trial_name(name)
+        return manifest
+
+    def _spare_manifest(self) -> Manifest | None:
+        from mlplab.runs.salvage import salvage_manifest
+
+        try:
+            return read_document(self.folder / MANIFEST_COPY, Manifest, nested=True)
+        except Damaged:
+            found = salvage_manifest(self.folder)
+            return Manifest(**found) if found else None
+
+    def check_opens(self) -> None:
+        """That at least one trial has a record, and no result that is unreadable."""
+        problems: list[InputError] = []
+        for trial in self.open_trials(problems):
+            try:
+                trial.read_result()
+                return
+            except InputError as error:
+                problems.append(error)
+        cause = problems[0] if problems else f"{short_path(self.folder)} lists no trials"
+        raise InputError(printable(f"{cause}. {self._advice}"))
+
+    @property
+    def _advice(self) -> str:
+        parent = Run(self.folder.parent)
+        whole = parent if parent.is_sweep and not self.is_sweep else self
+        return f"To repair the run: mlplab resume {shlex.quote(short_path(whole.folder))}"
+
+    def create(self, trial: Trial, hydra_files: dict[str, bytes]) -> None:
+        """Write a single run."""
+        trial.create(hydra_files)
+        self.back_up_record(trial.record)
+
+    def back_up_record(self, record: Record) -> None:
+        write_copy(self.folder / RECORD_COPY, record.model_dump_json().encode())
+
+    def extend(self, trials: Iterable[tuple[Trial, dict[str, bytes]]], first: int) -> None:
+        """Write a batch of a sweep's trials, each with its Hydra files. The manifest comes next."""
+
+        def create(trial: Trial, hydra_files: dict[str, bytes]) -> Copy:
+            make_folder(trial.folder)
+            trial.create(hydra_files)
+            return Copy.of(trial, hydra_files)
+
+        write_batch(self.folder, (create(*pair) for pair in trials), first)
 
     def write_manifest(self, manifest: Manifest) -> None:
-        write_document(self.folder / SWEEP, manifest)
+        content = manifest.model_dump_json(indent=1).encode()
+        write_atomically(self.folder / SWEEP, content)
+        write_copy(self.folder / MANIFEST_COPY, content)
 
     def write_leaderboard(self, csv: str) -> None:
         write_atomically(self.folder / LEADERBOARD, csv.encode())
@@ -80,6 +197,7 @@ class Run:
         """Held while a process trains here. The system releases it if that process dies."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
+            remove_unless_plain(self.folder / ".lock")
             # The wait lets the workers of a parent that has just been killed go.
             held = FileLock(self.folder / ".lock").acquire(timeout=1)
         except Timeout:
@@ -91,13 +209,13 @@ class Run:
 
 
 def is_run_file(path: Path) -> bool:
-    if path.suffix == ".ckpt" or path.parent.name == ".hydra":
+    if path.suffix == ".ckpt" or path.parent.name in (".hydra", BACKUP):
         return Run(path.absolute().parent.parent).exists
-    return path.name in (SWEEP, LEADERBOARD, RECORD, RESULT) and Run(path.parent).exists
+    return path.name in _OWN_FILES and Run(path.parent).exists
 
 
 def find_runs(folder: str | Path) -> list[Run]:
-    """The run in this folder, or else every run below it."""
+    """The run in this folder, or else every run below it that can be opened."""
     root = Path(folder).expanduser().resolve()
     if not root.is_dir():
         raise InputError(f"{folder}: no such folder")
@@ -112,4 +230,14 @@ def find_runs(folder: str | Path) -> list[Run]:
 
     if not (runs := list(below(root))):
         raise InputError(f"{folder} holds no mlplab run")
-    return runs
+    usable, problems = [], []
+    for run in runs:
+        try:
+            run.check_opens()
+            usable.append(run)
+        except InputError as error:
+            problems.append(error)
+    if not usable:
+        raise problems[0]
+    name_damage(problems, f"Left out {counted(len(problems), 'run')}.")
+    return usable

@@ -1,21 +1,34 @@
 """One trial's folder: what it was asked to do, and what came of it. Needs no torch."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from mlplab.data.info import DataInfo
-from mlplab.runs.files import Document, read_document, write_atomically, write_document
+from mlplab.errors import InputError
+from mlplab.runs.files import (
+    Damaged,
+    Document,
+    exists,
+    make_folder,
+    read_bytes,
+    read_document,
+    write_atomically,
+    write_document,
+)
 from mlplab.runs.hydra_files import hydra_files
 from mlplab.runs.metrics import Metrics
 from mlplab.runs.provenance import Provenance
 
 RECORD, RESULT = "record.json", "result.json"
+EVENTS, VALIDATION = "events.out.tfevents.0.mlplab", "validation.npz"
 Engine = Literal["stacked", "autograd"]
 StepperName = Literal["compiled", "batched"]
 Status = Literal["finished", "diverged", "pruned", "failed", "interrupted"]
+UNFINISHED: list[Status] = ["interrupted", "failed"]  # what `resume` takes up
 Setting = bool | int | float | str | None
 # What is read from a stored config without validating the whole of it, which takes far longer.
 _ALWAYS_IN_A_CONFIG = {"data": dict, "model": dict, "trainer": dict, "seed": int, "monitor": str}
@@ -36,6 +49,9 @@ class Record(Document, frozen=True):
     data: DataInfo
     provenance: Provenance
     sources: dict[str, str] = {}  # for each `_target_` of the user's own, a hash of its code
+    # These two are not stored. They tell this process, and its workers, where a moved table is.
+    read_from: Path | None = Field(default=None, exclude=True)  # the trial's folder
+    moved: dict[str, str] = Field(default={}, exclude=True)  # by the path in `config`
 
     @field_validator("config")
     @classmethod
@@ -68,7 +84,11 @@ class Trial:
 
     @classmethod
     def open(cls, folder: Path) -> "Trial":
-        return cls(folder, read_document(folder / RECORD, Record))
+        return cls.stored(folder, read_document(folder / RECORD, Record))
+
+    @classmethod
+    def stored(cls, folder: Path, record: Record) -> "Trial":
+        return cls(folder, record.model_copy(update={"read_from": folder, "moved": {}}))
 
     @property
     def name(self) -> str:
@@ -78,25 +98,37 @@ class Trial:
         return self.folder / "checkpoints" / f"{which}.ckpt"
 
     @property
+    def events(self) -> Path:
+        return self.folder / EVENTS
+
+    @property
     def traceback(self) -> Path:
         return self.folder / "traceback.txt"
 
     def hydra_files(self) -> dict[str, bytes]:
         """Unparsed: they are for people, and may hold resolvers."""
-        paths = [self.folder / ".hydra" / name for name in hydra_files({}, {}, [])]
-        return {path.name: path.read_bytes() for path in paths if path.is_file()}
+        files = {}
+        for name in hydra_files({}, {}, []):
+            with suppress(Damaged):
+                files[name] = read_bytes(self.folder / ".hydra" / name, nested=True)
+        return files
 
-    def create(self, hydra_files: dict[str, bytes], diff: bytes) -> None:
-        (self.folder / ".hydra").mkdir(parents=True, exist_ok=True)
+    def create(self, hydra_files: dict[str, bytes]) -> None:
+        make_folder(self.folder / ".hydra")
         for name, content in hydra_files.items():
             write_atomically(self.folder / ".hydra" / name, content)
-        if diff:
-            write_atomically(self.folder / "code.diff", diff)
         write_document(self.folder / RECORD, self.record)
 
     def result(self) -> Result:
-        """As stored now. A trial that never began is `interrupted`, with no history."""
-        if (self.folder / RESULT).exists():
+        """As stored now. With a damaged result, which `Run.trials` names, it has not begun."""
+        try:
+            return self.read_result()
+        except InputError:
+            return Result(overrides=self.record.overrides, engine=self.record.engine)
+
+    def read_result(self) -> Result:
+        """A trial that never began is `interrupted`, with no history."""
+        if exists(self.folder / RESULT):
             return read_document(self.folder / RESULT, Result)
         return Result(overrides=self.record.overrides, engine=self.record.engine)
 

@@ -12,7 +12,7 @@ from mlplab.config.validate import validate
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Record, Trial
 from mlplab.terminal import short_path
-from mlplab.text import counted
+from mlplab.text import counted, printable
 from mlplab.training.choice import choose_engine
 
 _ALWAYS = ["model.activation", "model.init", "optimizer.name", "optimizer.lr", "data.batch_size"]
@@ -23,7 +23,12 @@ _IF_SET += ["trainer.gradient_clip_val", "trainer.precision", "data.shift", "dat
 
 
 def announce_start(
-    console: Console, run: Run, trials: Sequence[Trial], workers: int, search: Search | None
+    console: Console,
+    run: Run,
+    trials: Sequence[Trial],
+    workers: int,
+    search: Search | None,
+    code: str | None,
 ) -> None:
     records = [trial.record for trial in trials]
     data = [
@@ -46,16 +51,18 @@ def announce_start(
     if search is not None and search.name != "grid":
         settings = search.model_dump(exclude={"name"}, exclude_none=True)
         lines["Search"] = " ".join([search.name, *(f"{k}={v:g}" for k, v in settings.items())])
+    if code:
+        lines["Code"] = code
     lines["Folder"] = short_path(run.folder)
     for label, text in lines.items():
-        console.print(f"{label:9}{text}")
+        console.print(f"{label:9}{printable(text)}")
         if label == "Data":
             for line in records[0].data.details.get("summary", []):
-                console.print(f"{'':9}{line}")
+                console.print(f"{'':9}{printable(line)}")
     slow = (validate(record.config) for record in records if record.engine == "autograd")
     for reason in dict.fromkeys(choose_engine(config)[1] for config in slow):
         if reason:
-            console.print(f"Using the autograd engine: {reason}.")
+            console.print(f"Using the autograd engine: {printable(reason)}.")
 
 
 def announce_end(console: Console, run: Run, leaderboard: Leaderboard) -> None:

@@ -14,8 +14,9 @@ from mlplab.config.compose import Job, with_folds
 from mlplab.config.search import Halving, Sampling, Search
 from mlplab.config.settings import varying_settings
 from mlplab.config.space import Space
-from mlplab.config.validate import validate
+from mlplab.config.validate import foreign_targets, validate
 from mlplab.errors import InputError, Interrupted
+from mlplab.runs.code_diff import keep_code
 from mlplab.runs.hydra_files import hydra_files
 from mlplab.runs.provenance import Provenance, capture
 from mlplab.runs.ranking import contest_of
@@ -46,9 +47,10 @@ class Campaign:
     cluster: Callable[[int | None, str, Datasets], Executor] | None = None
     trials: list[Trial] = field(default_factory=list)
     datasets: Datasets = field(default_factory=Datasets)
+    code: str | None = None  # what the run's code.diff holds, to be announced
 
     @cached_property
-    def origin(self) -> tuple[Provenance, bytes]:
+    def provenance(self) -> Provenance:
         return capture()
 
     @cached_property
@@ -87,10 +89,19 @@ class Campaign:
         return trials
 
     def add(self, jobs: Sequence[Job], trials: Sequence[Trial]) -> None:
-        for job, trial in zip(jobs, trials, strict=True):
-            trial.create(hydra_files(job.unresolved, job.hydra, job.overrides), self.origin[1])
+        if not self.trials:
+            # A search's probes stand for the trials that it has yet to propose.
+            known = [*jobs, *self._probes]
+            targets = {target for trial in trials for target in trial.record.sources}
+            targets |= {target for job in self._probes for target in foreign_targets(job.config)}
+            self.code = keep_code(self.run, targets, [job.hydra for job in known])
+        files = (hydra_files(job.unresolved, job.hydra, job.overrides) for job in jobs)
+        first = len(self.trials)
         self.trials += trials
-        if self.search is not None:
+        if self.search is None:
+            self.run.create(trials[0], next(files))
+        else:
+            self.run.extend(zip(trials, files, strict=True), first)
             manifest = Manifest(
                 trials=[trial.name for trial in self.trials],
                 search=self.search.model_dump(),
@@ -102,7 +113,7 @@ class Campaign:
         """Train all that is left, as the search or else `drive` decides, and rank it."""
         console, single = make_console(), self.search is None
         with closing(self._executor()) as executor:
-            announce_start(console, self.run, self.trials, executor.size, self.search)
+            announce_start(console, self.run, self.trials, executor.size, self.search, self.code)
             if not self.cluster:
                 self._load_kernels()
             with Display(console, single) as display:
@@ -134,7 +145,7 @@ class Campaign:
                 load_kernels(kernel_target(config))
 
     def _prepare(self, jobs: Sequence[Job], swept: list[dict[str, Setting]]) -> list[Trial]:
-        return prepare(jobs, swept, self.datasets, self.origin[0], single=self.search is None)
+        return prepare(jobs, swept, self.datasets, self.provenance, single=self.search is None)
 
     def _search(self, session: Session) -> None:
         if isinstance(self.search, Halving):

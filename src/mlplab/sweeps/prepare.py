@@ -11,11 +11,13 @@ from torch.nn.parameter import is_lazy
 from mlplab.config.build import build_network, materialize, without_inherited_keys
 from mlplab.config.compose import Job
 from mlplab.config.schema import MLPConfig, OwnModel, TrainerConfig, TrialConfig
+from mlplab.config.validate import foreign_targets
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.models.builder import resolve_init
 from mlplab.models.layers import count_parameters
 from mlplab.runs.provenance import Provenance
+from mlplab.runs.sources import source_of
 from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.sweeps.resources import free_memory, memory_needed, threads_for
 from mlplab.training.choice import choose_device, choose_engine, choose_stepper
@@ -37,6 +39,7 @@ def prepare(
     single: bool,
 ) -> list[Trial]:
     device_for, memory_of = cache(choose_device), cache(free_memory)
+    source = cache(source_of)
     devices = [device_for(job.config.trainer.accelerator) for job in jobs]
     checked: set[str] = set()
     infos: dict[str, DataInfo] = {}
@@ -64,6 +67,8 @@ def prepare(
             parameters=parameters,
             data=infos[key],
             provenance=provenance,
+            sources={target: source(target).hash for target in foreign_targets(config)},
+            moved=datasets.moved,
         )
         check_memory(config, record, memory_of(device))
         trials.append(Trial(job.folder, record))

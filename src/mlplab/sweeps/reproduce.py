@@ -5,11 +5,14 @@ from pathlib import Path
 
 import torch
 
-from mlplab.config.validate import load_stored
+from mlplab.config.validate import foreign_targets, load_stored
 from mlplab.errors import InputError
 from mlplab.runs.checkpoints import load_checkpoint
+from mlplab.runs.code_diff import keep_code
+from mlplab.runs.moved import check_new_paths_matched, with_moves
 from mlplab.runs.run import Run
-from mlplab.runs.trial import Trial
+from mlplab.runs.sources import changed_sources, source_of
+from mlplab.runs.trial import UNFINISHED, Trial
 from mlplab.signals import interruptible
 from mlplab.sweeps.campaign import Campaign
 from mlplab.sweeps.prepare import check_memory
@@ -30,9 +33,11 @@ def reproduce(
     [original] = source.trials()
     record, result = original.record, original.result()
     config = load_stored(record.config, trust=trust)
-    if result.status in ("interrupted", "failed"):
+    if result.status in UNFINISHED:
         raise InputError(f"{folder} is {result.status}, so it has no result to reproduce")
     load_checkpoint(original.checkpoint("last"))
+    if result.best_epoch:
+        load_checkpoint(original.checkpoint("best"))
 
     name = f"{datetime.now():%Y-%m-%d_%H-%M-%S_%f}"
     run = Run(Path(output or Path("outputs", name)).absolute())
@@ -46,25 +51,40 @@ def reproduce(
             Learner(trial, campaign.datasets).conclude("pruned")
 
     with interruptible():
-        provenance, diff = campaign.origin
-        device = "cpu" if record.device == "cpu" else choose_device("auto")
-        data = campaign.datasets.load(config).info
-        now: dict[str, object] = {"provenance": provenance, "data": data, "device": device}
+        data = campaign.datasets.load_recorded(config, record).info
+        check_new_paths_matched()
+        provenance, moves = campaign.provenance, campaign.datasets.moved
+        now: dict[str, object] = {
+            "config": record.config | {"data": with_moves(record.config["data"], moves)},
+            "provenance": provenance,
+            "sources": {target: source_of(target).hash for target in foreign_targets(config)},
+            "data": data,
+            "device": _nearest_device(record.device),
+        }
         now["stepper"] = stepper_of(record.model_copy(update=now), config)
         trial = Trial(run.folder, record.model_copy(update=now))
-        check_memory(config, trial.record, free_memory(device))
+        check_memory(config, trial.record, free_memory(trial.record.device))
         with campaign.held():
             run.check_unused()
-            trial.create(original.hydra_files(), diff)
+            run.create(trial, original.hydra_files())
+            campaign.code = keep_code(run, trial.record.sources, [])
             campaign.trials.append(trial)
             campaign.train(as_far_as_the_original)
 
     changes = provenance.changes_since(record.provenance)
-    if (then := record.provenance.versions.get("mlplab")) != provenance.versions["mlplab"]:
+    then = record.provenance.versions.get("mlplab")
+    if then and then != provenance.versions["mlplab"]:
         changes.append(f"Releases of mlplab can differ: for this run's exact bits, use {then}.")
-    if trial.record.data.hash != record.data.hash:
-        changes.append(f"data: its hash was {record.data.hash} and is now {trial.record.data.hash}")
+    if trial.record.device != record.device:
+        changes.append(f"device: was {record.device} and is now {trial.record.device}")
+    changes += changed_sources(record.sources) if trust else []
     return _differences(original, trial), changes
+
+
+def _nearest_device(device: str) -> str:
+    if device == "mps" and torch.backends.mps.is_available():
+        return "mps"
+    return "cpu" if device == "cpu" else choose_device("auto")
 
 
 def _differences(original: Trial, again: Trial) -> list[str]:

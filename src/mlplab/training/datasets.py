@@ -2,7 +2,9 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
 
 import psutil
 
@@ -12,7 +14,9 @@ from mlplab.config.schema import TrialConfig
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError
+from mlplab.runs.moved import Moves, note_match, places, with_moves
 from mlplab.runs.trial import Record
+from mlplab.text import printable
 
 
 def splits_key(config: TrialConfig) -> str:
@@ -23,9 +27,11 @@ def splits_key(config: TrialConfig) -> str:
 class Datasets:
     _loaded: dict[str, Splits] = field(default_factory=dict)
     _parsed: dict[Hashable, Any] = field(default_factory=dict)
+    moved: Moves = field(default_factory=dict)  # where `load_recorded` has found each table
+    downloads: bool = True
 
     def load(self, config: TrialConfig) -> TensorDataModule:
-        data = instantiate(config.data.model_dump(), seed=config.seed)
+        data = instantiate(with_moves(config.data.model_dump(), self.moved), seed=config.seed)
         if not isinstance(data, TensorDataModule):
             raise InputError(
                 f"data._target_={config.data.target_class}: "
@@ -33,6 +39,8 @@ class Datasets:
             )
         if isinstance(config.data, TableData):
             vars(data)["parsed"] = self._parsed  # every fold and split comes from one reading
+        if not self.downloads:
+            vars(data)["fetch"] = partial(_refuse_download, type(data).__name__)
         if (key := splits_key(config)) not in self._loaded:
             self._loaded[key] = data.splits
             while len(self._loaded) > 1 and self._bytes() > psutil.virtual_memory().available / 4:
@@ -41,15 +49,50 @@ class Datasets:
         return data
 
     def load_recorded(self, config: TrialConfig, record: Record) -> TensorDataModule:
-        data = self.load(config)
-        if data.info.hash != record.data.hash:
-            raise InputError(
-                f"The data has changed since this run began: {data.info.name} had the hash "
-                f"{record.data.hash[:12]} and now has {data.info.hash[:12]}."
-            )
-        return data
+        """The very data that this record was made from, wherever its table is now."""
+        key, errors = splits_key(config), []
+        if key in self._loaded and self._loaded[key].info.hash == record.data.hash:
+            return self.load(config)
+        for moves in places(record) if isinstance(config.data, TableData) else [{}]:
+            self._loaded.pop(key, None)
+            self.moved |= moves
+            try:
+                data = self.load(config)
+            except InputError as error:
+                errors.append(_unreadable(error, moves) if moves else error)
+                continue
+            if data.info.hash == record.data.hash:
+                note_match(moves)
+                return data
+            errors.append(_changed(record, data, moves))
+        raise errors[0]
 
     def _bytes(self) -> int:
         return sum(
             rows.x.nbytes for splits in self._loaded.values() for rows in splits.rows.values()
         )
+
+
+def _changed(record: Record, data: TensorDataModule, moves: Moves) -> InputError:
+    name = _names(moves) or data.info.name
+    return InputError(
+        printable(
+            f"The data has changed since this run began: {name} had the hash "
+            f"{record.data.hash[:12]} and now has {data.info.hash[:12]}."
+        )
+    )
+
+
+def _unreadable(cause: InputError, moves: Moves) -> InputError:
+    """The cause may quote a file that is not the table, so it is a note, which no report shows."""
+    error = InputError(f"{_names(moves)} cannot be read as this run's table.")
+    error.add_note(printable(cause))
+    return error
+
+
+def _names(moves: Moves) -> str:
+    return printable(" with ".join(Path(path).name for path in moves.values()))
+
+
+def _refuse_download(name: str, path: Path, *_: Any) -> NoReturn:
+    raise InputError(f"{name} is not in its data folder, and only training downloads it.")

@@ -40,6 +40,8 @@ class Learner:
         self._saved: State | None = None
         self.curves = Curves(trial)
         self.curves.rewind(self.state.curves_size, self.state.history)
+        # A file that had to be written anew need not have its old size.
+        self.state = dataclasses.replace(self.state, curves_size=self.curves.size)
         self.watcher = None
         if is_watched(trial, self.config):
             self.watcher = Watcher(self.curves, self.config, datasets)
