@@ -344,10 +344,16 @@ def test_aligned_text(text):
     assert cells(frame_of(text, "y")) == {"x": ["1.5", "20"], "y": ["a", "b"]}
 
 
+def test_spaces_are_the_last_resort():
+    found = cells(frame_of("Tree heights\nx\ty\n1\ta\n\tb\nSource: survey\nin spring\n2\tc\n", "y"))
+    assert (found["x"][:2], found["y"][:2]) == (["1", ""], ["a", "b"])
+
+
 def test_a_gap_in_aligned_text_is_not_guessed_at():
     with pytest.raises(InputError, match="row 2 lacks a cell"):
         frame_of("w   x   y\n1   2   a\n3       b\n4   5   c\n", "y")
-    assert cells(frame_of("w x y\n1 2 a\n3  b\n4 5 c\n", "y"))["x"] == ["2", "", "5"]
+    found = frame_of("w x y\n1 2 a\n3  b\n4 5 c\n", "y", delimiter="space")
+    assert cells(found)["x"] == ["2", "", "5"]
 
 
 @pytest.mark.parametrize(
@@ -369,6 +375,16 @@ def test_a_file_with_no_header_keeps_every_row(text):
     found = frame_of(text, "2")
     assert (list(found.columns), len(found)) == (["0", "1", "2"], text.count("\n"))
     assert "has no header" in found.notes[0]
+
+
+def test_a_title_above_rows_with_no_header():
+    found = frame_of(f"# Trees\n\n{BARE}", "2")
+    assert (len(found), found.notes[1]) == (4, "skipped 1 row above the table")
+
+
+def test_a_column_named_after_one_of_its_values_gets_a_note():
+    found = frame_of("subject,sender,spam\nhi,ann,ham\nwin,bob,spam\n", "spam")
+    assert (len(found), "data.header=false" in found.notes[0]) == (2, True)
 
 
 def test_decimal_commas_with_no_header():

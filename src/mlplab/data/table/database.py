@@ -5,6 +5,7 @@ chose is ever part of a query or a glob.
 """
 
 import glob
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ import numpy as np
 
 from mlplab.data.table.frame import Cells, Spelling, Text, fold
 from mlplab.data.table.numbers import LARGEST, PLACEHOLDERS
+from mlplab.errors import InputError
 
 _MANY = 50_000
 _CELLS_A_QUERY = 2_000_000
@@ -75,14 +77,19 @@ class Database:
 
 
 @contextmanager
-def scratch_database() -> Iterator[Database]:
+def scratch_database(failure: str) -> Iterator[Database]:
+    """DuckDB's errors become an `InputError` that begins with `failure`."""
     with tempfile.TemporaryDirectory(prefix="mlplab-") as folder:
         offline = dict.fromkeys(["autoinstall_known_extensions", "autoload_known_extensions"], "0")
         # Closing it ends its threads, which a forked worker must not inherit.
         with duckdb.connect(config={**offline, "temp_directory": folder}) as connection:
             connection.execute("SET enable_progress_bar = false")
             connection.execute("PRAGMA disable_optimizer")  # it is quadratic in the columns
-            yield Database(connection, Path(folder))
+            try:
+                yield Database(connection, Path(folder))
+            except duckdb.Error as error:
+                cause = str(error).splitlines()[0].replace(f"{folder}{os.sep}", "")
+                raise InputError(f"{failure}: {cause}") from None
 
 
 def number_in_text(i: int, sample: list[str], spelling: Spelling) -> str | None:

@@ -1,6 +1,5 @@
 """CSV, TSV and text in aligned columns. DuckDB does all the parsing."""
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 
 from mlplab.data.table.database import Database, literal, number_in_text, scratch_database
 from mlplab.data.table.frame import MAX_COLUMNS, Frame, Spelling, Text, Wanted, as_text, check_size
-from mlplab.data.table.header import SEARCHED_ROWS, named_row, read_header
+from mlplab.data.table.header import SEARCHED_ROWS, header_row, named_row, read_header
 from mlplab.data.table.numbers import table_decimal
 from mlplab.data.table.textfile import MAX_LINE, TextFile, unpadded
 from mlplab.errors import InputError
@@ -44,7 +43,6 @@ _DIALECTS = [
     Dialect("pipe", "|"),
     Dialect("comma", ","),
     Dialect("space", " ", aligned=True),
-    Dialect("space", " "),
 ]
 _PADDED = "null_padding = true, nullstr = chr(1)"  # NULL is then a cell that a short row lacks
 _LONG = "has more cells than the table has columns"
@@ -57,10 +55,12 @@ _FAULTS = {
 
 def read_delimited(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
     file = TextFile(path, spelling)
-    with scratch_database() as database:
+    with scratch_database(f"{path} cannot be read") as database:
         dialects = [d for d in _DIALECTS if spelling.delimiter in (None, d.name)]
+        if spelling.delimiter == "space":  # two spaces may then have an empty cell between them
+            dialects.append(Dialect("space", " "))
         heads = [_head(database, file, dialect) for dialect in dialects]
-        dialect, rows = head = max(heads, key=lambda head: _fit(head.rows, wanted))
+        dialect, rows = head = max(heads, key=lambda head: _fit(head, wanted))
         header = read_header(file.name, rows, wanted, spelling)
         check_size(file.name, file.estimated_lines, len(header.names))
         above = sum(1 + "".join(row).count("\n") for row in rows[: header.start])
@@ -75,7 +75,7 @@ def read_delimited(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
 
 def _head(database: Database, file: TextFile, dialect: Dialect) -> Head:
     lines = list(map(unpadded, file.head)) if dialect.aligned else file.head
-    text = "".join(f"{line or ' '}\n" for line in lines)
+    text = "".join(f"{line or chr(1)}\n" for line in lines)  # DuckDB would skip an empty line
     (database.folder / "head").write_text(text, "utf-8", newline="")
     # A row may go on over several lines, as a header with line breaks in its names does.
     most = max(line.count(dialect.delimiter) for line in lines)
@@ -85,10 +85,12 @@ def _head(database: Database, file: TextFile, dialect: Dialect) -> Head:
     return Head(dialect, [[cell for cell in row if cell is not None] for row in found])
 
 
-def _fit(rows: list[list[str]], wanted: Wanted) -> tuple[bool, int]:
-    """Whether a delimiter brings out a wanted name, and how many rows it splits alike."""
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return named_row(rows, wanted) is not None, max(widths.values(), default=0)
+def _fit(head: Head, wanted: Wanted) -> tuple[bool, bool, int]:
+    """A delimiter should bring out a wanted name, and split the rows as it splits the header."""
+    named = named_row(head.rows, wanted)
+    widths = [len(row) for row in head.rows[header_row(head.rows, wanted) :] if row]
+    alike = sum(1 < widths[0] <= width <= widths[0] + 1 for width in widths)
+    return named is not None, 2 * alike > len(widths) and head.dialect.name != "space", alike
 
 
 def _quoting(
@@ -123,7 +125,7 @@ def _quoting(
 
 def _body(database: Database, file: TextFile, head: Head, wanted: Wanted, parallel: bool) -> Frame:
     (dialect, rows), spelling = head, file.spelling
-    names, start, last, notes = read_header(file.name, rows, wanted, spelling)
+    names, start, last, notes, present = read_header(file.name, rows, wanted, spelling)
     samples = [[row[i] for row in rows[start:] if i < len(row)] for i in range(len(names))]
     spelling = replace(spelling, decimal=spelling.decimal or table_decimal(samples))
     if dialect.delimiter == ";":  # as saved where 1.234 may be a thousand and more
@@ -139,7 +141,7 @@ def _body(database: Database, file: TextFile, head: Head, wanted: Wanted, parall
     if (long := as_text(spare).where(lambda cell: bool(cell.strip()))).any():
         raise _refusal(f"{file.name}, row {long.argmax() + 1:,} {_LONG}", dialect, file)
     cells, numbered = dict(zip(names, columns, strict=True)), np.arange(len(long)) + 1
-    frame = Frame(file.name, cells, numbered, spelling, notes + file.notes, headerless=start == 0)
+    frame = Frame(file.name, cells, numbered, spelling, notes + file.notes, headerless=not present)
     if (lacking := (short == 1) & ~frame.empty_rows()).any():
         if dialect.aligned:  # nothing shows which of its cells is the blank one
             where = f"{file.name}, row {lacking.argmax() + 1:,}"

@@ -19,14 +19,14 @@ class Header(NamedTuple):
     start: int  # the first row of data
     last: int  # the last column with a name of its own, which every row should reach
     notes: list[str]
+    present: bool = True
 
 
 def read_header(source: str, rows: TextRows, wanted: Wanted, spelling: Spelling) -> Header:
     """`rows` are the first of a file or a sheet."""
     if not (full := _full_rows(rows)):
         raise InputError(f"{source} is empty")
-    named = named_row(rows, wanted)
-    at = full[0] if named is None else named
+    at = header_row(rows, wanted)
     header, below = list(rows[at]), [row for row in rows[at + 1 :] if _filled(row)]
     notes = []
     if _has_row_names(header, below):
@@ -37,10 +37,15 @@ def read_header(source: str, rows: TextRows, wanted: Wanted, spelling: Spelling)
         present = _is_header(source, header, below, at == full[0], wanted, spelling, notes)
     if present is False:
         return _numbered(source, rows, wanted, spelling)
-    if skipped := sum(1 for row in rows[:at] if _filled(row)):
-        notes.append(f"skipped {counted(skipped, 'row')} above the header of {source}")
+    notes += _skipped(rows[:at], f"the header of {source}")
     last = max(i for i, name in enumerate(header) if name.strip())
     return Header(column_names(source, header), at + 1, last, notes)
+
+
+def header_row(rows: TextRows, wanted: Wanted) -> int:
+    """Where the header is, if there is one. Without a wanted name, the first full row is tried."""
+    named = named_row(rows, wanted)
+    return min(_full_rows(rows), default=0) if named is None else named
 
 
 def named_row(rows: TextRows, wanted: Wanted) -> int | None:
@@ -77,7 +82,8 @@ def _is_header(
     columns = {i: {fold(other[i]) for other in below if i < len(other)} for i in cells}
     if any(_heads_numbers(cell, columns[i]) for i, cell in cells.items()):
         return True
-    alike = [cell for i, cell in cells.items() if cell in columns[i] or _is_number(cell)]
+    alike = sum(cell in columns[i] or _is_number(cell) for i, cell in cells.items())
+    mostly = 2 * alike > len(cells)
     names = set(map(fold, wanted.names))
     yes, no = spelling.header_option(True), spelling.header_option(False)
     if _counts_columns(list(cells.values()), names):  # as pandas writes unnamed columns
@@ -85,12 +91,13 @@ def _is_header(
         doubtful = len(cells) < 4 and bool(plausible)
     elif _by_number(wanted, len(row)):
         return not (alike or wanted.width)
-    elif 2 * len(alike) <= len(cells):
-        return True
     elif names.isdisjoint(cells.values()):
-        return False
-    else:  # years may be names
-        doubtful = not first or any(c in names and c in columns[i] for i, c in cells.items())
+        return not mostly
+    else:  # names may be years, and a column may be named after one of its values
+        recurs = any(cell in names and cell in columns[i] for i, cell in cells.items())
+        if not mostly and not recurs:
+            return True
+        doubtful = not first or (mostly and recurs)
     if doubtful:
         raise InputError(
             f"{source}: the row {listed(row, 4)} may be the header or data. It needs a header of "
@@ -116,7 +123,13 @@ def _numbered(source: str, rows: TextRows, wanted: Wanted, spelling: Spelling) -
     note = f"{source} has no header, so its columns are named {listed(names, 4, str)}"
     if spelling.header is None:
         note += f"; if its first row holds names, give {spelling.header_option(True)}"
-    return Header(names, 0, width - 1, [note])
+    start = next(i for i, row in enumerate(rows) if len(row) > 1 or width == 1)  # below any title
+    return Header(names, start, width - 1, [note, *_skipped(rows[:start], "the table")], False)
+
+
+def _skipped(rows: TextRows, place: str) -> list[str]:
+    count = sum(1 for row in rows if _filled(row))
+    return [f"skipped {counted(count, 'row')} above {place}"] if count else []
 
 
 def _by_number(wanted: Wanted, width: int) -> bool:

@@ -4,40 +4,34 @@ import re
 import shutil
 from pathlib import Path
 
-import duckdb
 import numpy as np
 
 from mlplab.data.table.database import Database, scratch_database
 from mlplab.data.table.frame import Frame, Spelling, Wanted, check_size, check_unpacked
 from mlplab.data.table.header import column_names
-from mlplab.errors import InputError
 
 _NUMERIC_TYPES = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d,]+\)")
 
 
 def read_parquet(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
-    with scratch_database() as database:
+    with scratch_database(f"{path} cannot be read as Parquet") as database:
         shutil.copyfile(path, database.folder / "table")
         table = f"read_parquet({database.path('table')}, hive_partitioning = false)"
-        try:
-            found = database.run(f"DESCRIBE FROM {table}").fetchall()
-            [(rows,)] = database.run(f"SELECT count(*) FROM {table}").fetchall()
-            check_size(path.name, rows, len(found))
-            names = column_names(path.name, [column[0] for column in found])
-            places = ", ".join(f"c{i}" for i in range(len(names)))
-            database.run(f"CREATE VIEW cells({places}) AS FROM {table}")
-            _check_unpacked(path.name, database, [column[1] for column in found])
-            columns = database.fetch(
-                [
-                    f"nullif(c{i}::DOUBLE, 'nan')"
-                    if _NUMERIC_TYPES.fullmatch(kind) and not wanted.is_text(name)
-                    else None
-                    for i, (name, kind, *_) in enumerate(found)
-                ]
-            )
-        except duckdb.Error as error:
-            cause = str(error).splitlines()[0].replace(str(database.folder / "table"), path.name)
-            raise InputError(f"{path} cannot be read as Parquet: {cause}") from None
+        found = database.run(f"DESCRIBE FROM {table}").fetchall()
+        [(rows,)] = database.run(f"SELECT count(*) FROM {table}").fetchall()
+        check_size(path.name, rows, len(found))
+        names = column_names(path.name, [column[0] for column in found])
+        places = ", ".join(f"c{i}" for i in range(len(names)))
+        database.run(f"CREATE VIEW cells({places}) AS FROM {table}")
+        _check_unpacked(path.name, database, [column[1] for column in found])
+        columns = database.fetch(
+            [
+                f"nullif(c{i}::DOUBLE, 'nan')"
+                if _NUMERIC_TYPES.fullmatch(kind) and not wanted.is_text(name)
+                else None
+                for i, (name, kind, *_) in enumerate(found)
+            ]
+        )
     return Frame(path.name, dict(zip(names, columns, strict=True)), np.arange(rows) + 1, spelling)
 
 

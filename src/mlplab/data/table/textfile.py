@@ -17,6 +17,7 @@ from mlplab.errors import InputError
 
 MAX_LINE = 4 * 2**20
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": igzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DAMAGED: tuple[Any, ...] = (OSError, EOFError, lzma.LZMAError, isal_zlib.error)
 # A table has too few letters to tell one legacy code page from another.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _JUDGED_BYTES = 64 * 2**20
@@ -75,7 +76,7 @@ class TextFile:
             raise InputError(
                 f"{self.path} is not {self.encoding} text ({error}). Give {self._advice}."
             ) from None
-        except (OSError, EOFError, lzma.LZMAError, isal_zlib.error) as error:
+        except _DAMAGED as error:
             raise InputError(f"{self.path} cannot be read: {error}") from None
 
 

@@ -38,7 +38,7 @@ def read_workbook(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
     filled = [name for name, head in heads.items() if head]
     name, *others = named or filled or chosen[:1]
     header = read_header(path.name, heads[name], wanted, spelling)
-    if others and (named or header.start == 0):
+    if others and (named or not header.present):
         raise InputError(
             f"{path.name} has such a table on the sheets {listed([name, *others])}. "
             f"Choose one with {spelling.option('sheet', 'NAME')}."
@@ -50,7 +50,7 @@ def read_workbook(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
     if len(names) > 1:
         frame.notes.append(f"read the sheet {quoted(name)}")
     frame.notes.extend(header.notes)
-    return replace(frame, headerless=header.start == 0)
+    return replace(frame, headerless=not header.present)
 
 
 def _rows(sheet: CalamineSheet, start: int, merges: bool) -> list[list[Any]]:
