@@ -1,6 +1,7 @@
 """The reference engine: a textbook LightningModule around any `nn.Module`."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -11,10 +12,12 @@ from mlplab.config.build import build_network
 from mlplab.config.schema import MLPConfig
 from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo, Split
+from mlplab.data.module import Batches
 from mlplab.models.dropout import set_keys, step_keys
 from mlplab.models.weights import Weights
 from mlplab.seeds import stream_seed
 from mlplab.training.engine import Batch, Engine, Snapshot, on_host
+from mlplab.training.generators import seed_generators
 from mlplab.training.schedule import rate_factors
 
 
@@ -38,6 +41,7 @@ class AutogradModule(Engine):
         self._validated: Weights | None = None
         self._resumed: dict[str, Any] = {}
         self._dropout_keys: Tensor | None = None
+        self._same_batches: Iterator[Batch] | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(x)
@@ -45,6 +49,8 @@ class AutogradModule(Engine):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         if self._dropout_keys is not None:
             set_keys(self.network, self._dropout_keys[batch_idx])
+        if self._same_batches is not None:
+            batch = next(self._same_batches)
         x, y = self._share(batch)
         outputs = self(x)
         self._measure(outputs.detach(), y, "train")
@@ -81,7 +87,12 @@ class AutogradModule(Engine):
             self._dropout_keys = keys.to(self.device)
         # Whatever a model of the user's own draws comes from the global generator.
         purpose = f"dropout {self.global_rank}" if self.global_rank else "dropout"
-        torch.manual_seed(stream_seed(self.config.seed, purpose, self.current_epoch))
+        seed_generators(stream_seed(self.config.seed, purpose, self.current_epoch), self.device)
+        if self.trainer.overfit_batches and isinstance(
+            loader := self.trainer.train_dataloader, Batches
+        ):
+            # Lightning can only stop a DataLoader from shuffling.
+            self._same_batches = map(self.trainer.precision_plugin.convert_input, loader.at(0))
 
     def on_validation_epoch_start(self) -> None:
         # Validation may come in mid-epoch, or a callback may have swapped in averaged weights.
@@ -109,7 +120,7 @@ class AutogradModule(Engine):
         if not self._resumed:
             return
         for name, part in self._stateful().items():
-            if self._resumed[name]:
+            if self._resumed.get(name):
                 part.load_state_dict(self._resumed[name])
         epoch_loop = self.trainer.fit_loop.epoch_loop
         stepped = epoch_loop.automatic_optimization.optim_progress.optimizer.step.total

@@ -1,7 +1,9 @@
 """A Lightning `Trainer` for a trial's config, and the process settings that it runs under."""
 
 import logging
+import os
 import warnings
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,11 +12,24 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import Checkpoint
-from pytorch_lightning.loggers import Logger
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.loggers import Logger, TensorBoardLogger
+from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
 
 from mlplab.config.build import instantiate
 from mlplab.config.schema import TrainerConfig
+from mlplab.errors import InputError
+from mlplab.training.callbacks import Recorder
+from mlplab.training.loggers import LoggerFeed
+
+_FEEDS: dict[int, LoggerFeed] = {}  # by the id of a trial's config, for as long as that lives
+# Profilers and verbose callbacks speak only when asked to.
+_LOG_LEVELS = {
+    "pytorch_lightning": logging.WARNING,
+    "lightning_fabric": logging.WARNING,
+    "pytorch_lightning.profilers": logging.INFO,
+    "pytorch_lightning.callbacks": logging.INFO,
+}
+_CUBLAS = "CUBLAS_WORKSPACE_CONFIG"
 
 
 def make_trainer(
@@ -24,29 +39,42 @@ def make_trainer(
     callbacks: Sequence[Callback] = (),
     logger: Logger | None = None,
 ) -> Trainer:
+    own = instantiate({key: value for key, value in config.others.items() if key != "logger"})
+    _check(own)
+    # A sweep gives each worker a GPU, and "one device" means that one. Lightning would take the
+    # first for 1, and start DDP on all of them for auto.
+    if is_distributed(config):
+        own = {"devices": "auto", "strategy": "ddp"} | own
+    elif not isinstance(own.get("devices"), list):
+        own["devices"] = 1 if device.index is None else [device.index]
+    plugins = _as_list(own.pop("plugins", []))
+    if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
+        # Or Lightning would take a Slurm job's other tasks for processes of this trial.
+        plugins.append(LightningEnvironment())
+    all_callbacks = [*_as_list(own.pop("callbacks", [])), *callbacks]
+    loggers = [] if logger is None else [logger]
+    if config.others.get("logger"):
+        feed = _feed(config, Path(own.get("default_root_dir", folder)), callbacks)
+        all_callbacks.append(feed)
+        loggers = [*feed.loggers, *loggers]
     options = {
-        "devices": 1 if device.index is None else [device.index],
         "deterministic": "warn" if device.type == "cuda" else None,
-        "logger": logger or False,
         "enable_progress_bar": False,
         "enable_model_summary": False,
         "num_sanity_val_steps": 0,
-        # Or Lightning would take a Slurm job's other tasks for processes of this trial.
-        "plugins": LightningEnvironment(),
-    } | instantiate(config.others)
-    if is_distributed(config):
-        options |= {"devices": config.others.get("devices", "auto")}
-        options.setdefault("strategy", "ddp")
-    all_callbacks = [*_as_list(options.pop("callbacks", [])), *callbacks]
+        "default_root_dir": folder,
+        **own,
+        # Left on with no such callback, Lightning would add a ModelCheckpoint of its own.
+        "enable_checkpointing": any(isinstance(c, Checkpoint) for c in all_callbacks),
+    }
     trainer = Trainer(
         accelerator=device.type,
         max_epochs=config.max_epochs,
         precision=config.precision,  # type: ignore[arg-type]
         gradient_clip_val=config.gradient_clip_val,
         callbacks=all_callbacks,
-        # Left on with no such callback, Lightning would add a ModelCheckpoint of its own.
-        enable_checkpointing=any(isinstance(callback, Checkpoint) for callback in all_callbacks),
-        default_root_dir=folder,
+        logger=loggers or False,
+        plugins=plugins,
         **options,
     )
     # mlplab handles SIGTERM. Lightning's handler exits with status 0 and, under DDP, can deadlock.
@@ -60,18 +88,47 @@ def is_distributed(config: TrainerConfig) -> bool:
     return several or config.others.get("strategy", "auto") != "auto"
 
 
-def _as_list(callbacks: Any) -> list[Callback]:
-    if isinstance(callbacks, dict):
-        return list(callbacks.values())
-    return callbacks if isinstance(callbacks, list) else [callbacks]
+def _check(options: dict[str, Any]) -> None:
+    if options.get("num_nodes", 1) != 1:
+        raise InputError("a trial trains on one machine; a sweep can use several, through Ray")
+    if options.get("enable_checkpointing") is False or options.get("barebones"):
+        raise InputError("a trial always keeps its best and last checkpoints")
+
+
+def _feed(config: TrainerConfig, folder: Path, callbacks: Sequence[Callback]) -> LoggerFeed:
+    """A trial's fit and its test have a Trainer each, and must log to the same loggers."""
+    if id(config) not in _FEEDS:
+        node = config.others["logger"]
+        loggers = [TensorBoardLogger(folder)] if node is True else _as_list(instantiate(node))
+        if not all(isinstance(logger, Logger) for logger in loggers):
+            raise InputError("write {_target_:pytorch_lightning.loggers.CSVLogger,save_dir:logs}")
+        _FEEDS[id(config)] = LoggerFeed(loggers)
+        weakref.finalize(config, _FEEDS.pop, id(config))
+    feed = _FEEDS[id(config)]
+    for recorder in callbacks:
+        if isinstance(recorder, Recorder):
+            feed.follow(recorder.learners[0])
+            if not is_distributed(config):
+                feed.take_own_folders()
+    return feed
+
+
+def _as_list(objects: Any) -> list[Any]:
+    """One object, a list of them, or a mapping from names of the user's choice to them."""
+    if isinstance(objects, dict):
+        return [value for value in objects.values() if value is not None]
+    return objects if isinstance(objects, list) else [objects]
 
 
 @contextmanager
 def quiet_lightning() -> Iterator[None]:
-    """Silence Lightning's banners, and its advice about choices that mlplab makes on purpose."""
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    """Silence Lightning's banners, and its advice about choices that mlplab makes on purpose.
+
+    The flags that a Trainer sets for the whole process are put back afterwards.
+    """
+    loggers = [logging.getLogger(name) for name in _LOG_LEVELS]
     levels = [logger.level for logger in loggers]
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _keeping_torch_flags():
         for message in (
             ".*configure_optimizers` returned `None`",
             "GPU available but not used",
@@ -82,7 +139,7 @@ def quiet_lightning() -> Iterator[None]:
             warnings.filterwarnings("ignore", message)
         try:
             for logger in loggers:
-                logger.setLevel(logging.WARNING)
+                logger.setLevel(_LOG_LEVELS[logger.name])
             yield
         finally:
             for logger, level in zip(loggers, levels, strict=True):
@@ -90,15 +147,29 @@ def quiet_lightning() -> Iterator[None]:
 
 
 @contextmanager
+def _keeping_torch_flags() -> Iterator[None]:
+    deterministic = torch.get_deterministic_debug_mode()
+    benchmark, workspace = torch.backends.cudnn.benchmark, os.environ.get(_CUBLAS)
+    try:
+        yield
+    finally:
+        if torch.get_deterministic_debug_mode() != deterministic:  # setting it is a slow import
+            torch.use_deterministic_algorithms(deterministic > 0, warn_only=deterministic == 1)
+        torch.backends.cudnn.benchmark = benchmark
+        os.environ.pop(_CUBLAS, None)
+        if workspace is not None:
+            os.environ[_CUBLAS] = workspace
+
+
+@contextmanager
 def torch_settings(threads: int) -> Iterator[None]:
-    """Use this many threads, and leave a caller's own settings and random state as they were."""
+    """Use this many threads, and leave a caller's own threads and random state as they were."""
     before = torch.get_num_threads()
-    deterministic = torch.are_deterministic_algorithms_enabled()
+    # Asking for a GPU's state would start CUDA, after which no worker can be forked.
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     torch.set_num_threads(threads)
     try:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=gpus, device_type="cuda"):
             yield
     finally:
         torch.set_num_threads(before)
-        if torch.are_deterministic_algorithms_enabled() != deterministic:
-            torch.use_deterministic_algorithms(deterministic)
