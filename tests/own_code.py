@@ -142,3 +142,23 @@ class Notes(Callback):
     def on_job_end(self, config, job_return, **_):
         with open("notes.txt", "a") as file:
             print("end", config.hydra.job.num, job_return.return_value, file=file)
+
+
+class Endings(Callback):
+    def on_job_end(self, config, job_return, **_):
+        self.note("job", job_return.status.name)
+
+    def on_run_end(self, config, job_return, **_):
+        self.note("run", job_return.status.name)
+
+    def on_multirun_end(self, config, **_):
+        self.note("sweep")
+
+    def note(self, *words):
+        with open("notes.txt", "a") as file:
+            print(*words, file=file)
+
+
+class Activated(nn.Sequential):
+    def __init__(self, in_features, out_features, make, last):
+        super().__init__(nn.Linear(in_features, 3), make(), last, nn.Linear(5, out_features))

@@ -40,11 +40,13 @@ class StackedLauncher(Launcher):
     ) -> Sequence[JobReturn]:
         from mlplab.config.callbacks import run_jobs
         from mlplab.config.compose import Composer, with_folds
+        from mlplab.config.hydra_logging import log_jobs_together
         from mlplab.sweeps.tasks import train_jobs
 
         folder = Path(self.master.hydra.sweep.dir).absolute()
         composer = Composer(self.context.config_loader, self.master, folder)
         jobs = with_folds(composer.job, job_overrides, initial_job_idx)
+        log_jobs_together(self.master)
         train = partial(train_jobs, sweep=folder, ray=self.ray)
         return run_jobs(jobs, train, self.context, self.master)
 

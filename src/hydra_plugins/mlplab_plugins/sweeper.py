@@ -17,6 +17,8 @@ ConfigStore.instance().store(
 
 
 class MlplabSweeper(Sweeper):
+    searches = True
+
     def __init__(self, params: dict[str, Any] | None) -> None:
         self.params = params or {}
 

@@ -1,52 +1,51 @@
 """The Hydra application, shared by the command line and the Python API."""
 
+from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from hydra import version
-from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
-from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
-from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from mlplab.config.callbacks import Train, run_jobs
-from mlplab.config.compose import Job, as_tree, make_job, parse
-from mlplab.config.grid import grid_axes
+from mlplab.config.callbacks import PairedCallbacks, Train, run_jobs
+from mlplab.config.compose import Job, as_tree, make_job
+from mlplab.config.grid import check_range, grid_axes
 from mlplab.config.hydra_errors import as_input_errors
+from mlplab.config.hydra_logging import log_as_hydra, log_one_job
+from mlplab.config.primary import primary_config
 from mlplab.config.settings import by_key
+from mlplab.config.spelling import FOLDERS, respell
 from mlplab.errors import InputError
 
 # A checkout has conf/ at its top; a wheel has it inside the package.
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
-_FOLDERS = ["hydra.run.dir", "hydra.sweep.dir"]
-_NAMES = [*_FOLDERS, "data.root", "data.path", "data.test_path"]
-_NAMES += [
-    f"data.{key}" for key in ("target", "group", "time", "sheet", "drop", "keep", "categorical")
-]
 
 
 class App:
-    def __init__(self, config_dir: str | Path | None = None, config_name: str = "config") -> None:
+    def __init__(self, *config_dirs: str | Path | None, config_name: str = "config") -> None:
+        """A file in one of `config_dirs` comes before a built-in file of the same name."""
         version.setbase("1.3")
+        self.folders = [Path(d).expanduser().absolute() for d in config_dirs if d is not None]
         search_path = create_config_search_path(str(CONF))
-        if config_dir is not None:
-            if not Path(config_dir).is_dir():
-                raise InputError(f"--config-dir {config_dir}: no such folder")
-            address = f"file://{Path(config_dir).absolute()}"
-            search_path.prepend("command-line", address, SearchPathQuery(provider="schema"))
+        for folder in reversed(self.folders):
+            if not folder.is_dir():
+                raise InputError(f"{folder}: no such folder of configs")
+            search_path.prepend("command-line", f"file://{folder}")
         self.hydra = Hydra("train", ConfigLoaderImpl(search_path))
         self.loader = self.hydra.config_loader
         self.config_name = config_name
+
+    def primary(self, overrides: Sequence[str]) -> str:
+        return primary_config(self.config_name, self.folders, CONF, by_key(overrides))
 
     def run(
         self,
@@ -60,10 +59,10 @@ class App:
 
         `task` is what Hydra's own launchers call for each job.
         """
-        overrides = [_quoted_if_need_be(line) for line in overrides]
+        overrides = respell(overrides)
         with as_input_errors(overrides):
             config, swept = self._compose(overrides)
-            context = HydraContext(self.loader, Callbacks(config))
+            log_as_hydra(config)
             if not (multirun or config.hydra.mode == RunMode.MULTIRUN):
                 if swept:
                     raise InputError(
@@ -75,31 +74,45 @@ class App:
                 if job.search.name != "grid":
                     raise InputError(f"search.name={job.search.name}: a search needs -m")
                 if not job.config.data.fold_overrides():
-                    return self._single(job, single, context, config)
-            return self._sweep(task, context, config)
+                    return self._single(job, single, config)
+            return self._sweep(task, config)
 
-    def _single(self, job: Job, train: Train, context: HydraContext, config: DictConfig) -> Path:
-        context.callbacks.on_run_start(config=config, config_name=self.config_name)
-        [ending] = run_jobs([job], train, context, config)
-        context.callbacks.on_run_end(config=config, config_name=self.config_name, job_return=ending)
+    def _single(self, job: Job, train: Train, config: DictConfig) -> Path:
+        callbacks, name = PairedCallbacks(config), self.config_name
+        log_one_job(job, config)
+        callbacks.on_run_start(config=config, config_name=name)
+        try:
+            [ending] = run_jobs([job], train, HydraContext(self.loader, callbacks), config)
+        except BaseException as error:
+            ending = callbacks.end_running_jobs(error)
+            raise
+        finally:
+            callbacks.on_run_end(config=config, config_name=name, job_return=ending)
         return job.folder
 
-    def _sweep(
-        self, task: Callable[[DictConfig], Any], context: HydraContext, config: DictConfig
-    ) -> Path:
+    def _sweep(self, task: Callable[[DictConfig], Any], config: DictConfig) -> Path:
         config.hydra.mode = RunMode.MULTIRUN
-        folder = Path(config.hydra.sweep.dir).absolute()
+        callbacks, folder = PairedCallbacks(config), Path(config.hydra.sweep.dir).absolute()
         sweeper = Plugins.instance().instantiate_sweeper(
-            hydra_context=context, task_function=task, config=config
+            hydra_context=HydraContext(self.loader, callbacks), task_function=task, config=config
         )
-        context.callbacks.on_multirun_start(config=config, config_name=self.config_name)
-        sweeper.sweep(list(as_tree(config)["hydra"]["overrides"]["task"]))
-        context.callbacks.on_multirun_end(config=config, config_name=self.config_name)
+        if config.search.name != "grid" and not getattr(sweeper, "searches", False):
+            raise InputError(f"search={config.search.name} needs hydra/sweeper=mlplab")
+        callbacks.on_multirun_start(config=config, config_name=self.config_name)
+        try:
+            sweeper.sweep(list(as_tree(config)["hydra"]["overrides"]["task"]))
+        except BaseException as error:
+            callbacks.end_running_jobs(error)
+            raise
+        finally:
+            callbacks.on_multirun_end(config=config, config_name=self.config_name)
         return folder
 
     def _compose(self, overrides: Sequence[str]) -> tuple[DictConfig, list[str]]:
         """The master config, and the overrides that sweep."""
         parsed = OverridesParser.create(config_loader=self.loader).parse_overrides(list(overrides))
+        for override in parsed:
+            check_range(override)
         # Hydra composes a swept group's default, which may lack keys that its swept options have.
         lines = [
             f"{o.get_key_element()}={grid_axes([o])[o.get_key_element()][0]}"
@@ -110,11 +123,15 @@ class App:
             for o in parsed
         ]
         # An experiment, a search or folds can make a sweep with no -m, so either key will do.
-        folders = {key: value for key, value in by_key(overrides).items() if key in _FOLDERS}
+        folders = {key: value for key, value in by_key(overrides).items() if key in FOLDERS}
         if len(folders) == 1:
             [folder] = folders.values()
-            lines += [f"{key}={folder}" for key in _FOLDERS if key not in folders]
-        config = self.loader.load_configuration(self.config_name, lines, RunMode.MULTIRUN)
+            lines += [f"{key}={folder}" for key in FOLDERS if key not in folders]
+        name = self.primary(overrides)
+        try:
+            config = self.loader.load_configuration(name, lines, RunMode.MULTIRUN)
+        except KeyError as error:
+            raise InputError(f"hydra.job.env_copy: the variable {error} is not set") from None
         config.hydra.overrides.task = [o.input_line for o in parsed if not o.is_hydra_override()]
         return config, [str(o.input_line) for o in parsed if o.is_sweep_override()]
 
@@ -126,12 +143,11 @@ def run_command(
     parser = get_args_parser()
     parser.prog = "mlplab train"
     args = parser.parse_intermixed_args(arguments)
-    if args.config_path or args.experimental_rerun:
-        raise InputError("Use --config-dir for your own configs, and `mlplab reproduce` to rerun")
-    app = App(args.config_dir, args.config_name or "config")
-    hydra, name = app.hydra, app.config_name
-    args.overrides = [_quoted_if_need_be(line) for line in args.overrides]
+    _check_flags(args)
+    app = App(args.config_path, args.config_dir, config_name=args.config_name or "config")
+    args.overrides = respell(args.overrides)
     with as_input_errors(args.overrides):
+        hydra, name = app.hydra, app.primary(args.overrides)
         if args.help:
             hydra.app_help(name, parser, args)
         elif args.hydra_help:
@@ -155,14 +171,12 @@ def current_job(config: DictConfig) -> Job:
     return make_job(tree, config, Path(hydra.runtime.output_dir))
 
 
-def _quoted_if_need_be(line: str) -> str:
-    """Hydra refuses an unquoted `Größe (cm)`. Where a file or a column is meant, so be it."""
-    key, _, value = line.partition("=")
-    if key.lstrip("+") not in _NAMES:
-        return line
-    try:
-        parse(line)
-    except HydraException:
-        if not value.startswith(("[", "'", '"')):
-            return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
-    return line
+def _check_flags(args: Namespace) -> None:
+    if args.experimental_rerun:
+        raise InputError(
+            "--experimental-rerun: use `mlplab reproduce TRIAL`, or --config-path TRIAL/.hydra"
+        )
+    if (args.resolve or args.package) and not (args.cfg or args.help):
+        raise InputError("--resolve and --package go with --cfg, as in --cfg job --resolve")
+    if sum(map(bool, [args.run, args.multirun, args.cfg, args.info, args.shell_completion])) > 1:
+        raise InputError("Choose one of --run, --multirun, --cfg, --info and --shell-completion")

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mlplab.config.schema import MLPConfig, OwnModel, TrialConfig
@@ -13,6 +14,9 @@ from mlplab.errors import InputError
 if TYPE_CHECKING:
     from torch import nn
 
+# `_convert_` has nothing to do: the values are plain lists and dicts already.
+_HYDRA_KEYS = "_target_", "_args_", "_partial_", "_recursive_", "_convert_"
+
 
 def instantiate(node: Any, **more: Any) -> Any:
     """Replace every mapping that has a `_target_` by the result of calling it."""
@@ -20,15 +24,19 @@ def instantiate(node: Any, **more: Any) -> Any:
         return [instantiate(child) for child in node]
     if not isinstance(node, dict):
         return node
-    arguments = {key: instantiate(value) for key, value in node.items() if key != "_target_"}
     if "_target_" not in node:
-        return arguments
-    target = locate(node["_target_"])
+        return {key: instantiate(value) for key, value in node.items()}
+    given = {key: value for key, value in node.items() if key not in _HYDRA_KEYS}
+    arguments = (instantiate(given) if node.get("_recursive_", True) else given) | more
+    positional, target = instantiate(node.get("_args_", [])), locate(node["_target_"])
+    call = partial(target, *positional, **arguments)
     try:
-        inspect.signature(target).bind(**arguments, **more)
+        signature = inspect.signature(target)
+        bind = signature.bind_partial if node.get("_partial_") else signature.bind
+        bind(*positional, **arguments)
     except TypeError as error:
         raise InputError(f"_target_={node['_target_']}: {error}") from None
-    return target(**arguments, **more)
+    return call if node.get("_partial_") else call()
 
 
 def locate(name: str) -> Callable[..., Any]:

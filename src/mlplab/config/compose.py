@@ -1,6 +1,7 @@
 """Overrides to jobs, at a small fraction of what Hydra's composition costs for each."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from hydra.core.override_parser.types import Override, OverrideType
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from mlplab.config.grid import check_size
+from mlplab.config.references import referred_keys
 from mlplab.config.schema import TrialConfig
 from mlplab.config.search import Search
 from mlplab.config.validate import validate, validate_search
@@ -120,11 +122,12 @@ def make_job(tree: Tree, master: DictConfig, folder: Path) -> Job:
     hydra = tree["hydra"]
     if hydra["job"]["chdir"]:
         raise InputError("hydra.job.chdir=true: trials share processes; leave it false")
+    if hydra["output_subdir"] != ".hydra":
+        raise InputError("hydra.output_subdir: every trial keeps its config in .hydra; leave it")
     resolved = unresolved = {key: value for key, value in tree.items() if key != "hydra"}
-    if any(mark in json.dumps(unresolved, default=str) for mark in ("${", '"???"')):
-        with as_current_job(tree, master) as config:
-            task = OmegaConf.masked_copy(config, list(unresolved))
-            resolved = cast(Tree, OmegaConf.to_container(task, resolve=True, throw_on_missing=True))
+    if "${" in (text := json.dumps(unresolved, default=str)) or '"???"' in text:
+        needs_hydra = bool(re.search(r"[{.:]\s*hydra\b", text))
+        resolved = _resolved_task(tree, master, needs_hydra)
     choices = {
         group: choice
         for group, choice in hydra["runtime"]["choices"].items()
@@ -132,9 +135,29 @@ def make_job(tree: Tree, master: DictConfig, folder: Path) -> Job:
     }
     search = validate_search(resolved.get("search", {}))
     trial = validate(
-        {key: value for key, value in resolved.items() if key != "search"}, hydra["runtime"]["cwd"]
+        {key: value for key, value in resolved.items() if key != "search"},
+        hydra["runtime"]["cwd"],
+        is_helper=lambda path: path in referred_keys(tree),
     )
     return Job(folder, hydra["overrides"]["task"], choices, trial, search, unresolved, hydra)
+
+
+def _resolved_task(tree: Tree, master: DictConfig, needs_hydra: bool) -> Tree:
+    """The task's part of the config. Hydra's part takes most of the time, and is seldom needed."""
+    keys = [key for key in tree if key != "hydra"]
+    if needs_hydra:
+        with as_current_job(tree, master) as config:
+            return {key: resolve(config[key]) for key in keys}
+    task = OmegaConf.create({key: tree[key] for key in keys})
+    OmegaConf.copy_cache(master, task)
+    return cast(Tree, resolve(task))
+
+
+def resolve(value: Any) -> Any:
+    """With every `${...}` resolved."""
+    if not OmegaConf.is_config(value):
+        return value
+    return OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
 
 
 def as_tree(config: DictConfig) -> Tree:

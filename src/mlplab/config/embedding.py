@@ -9,16 +9,17 @@ from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException
 from hydra.version import VersionBase
 
+from mlplab.config.spelling import LISTS_OF_NAMES, quoted
 from mlplab.errors import InputError
 
 Overrides = str | Iterable[str] | Mapping[str, Any]
-_SWEEP_FUNCTIONS = "choice(", "range(", "interval(", "int(interval(", "tag(log,"
-_LISTS_OF_NAMES = "data.drop", "data.keep", "data.categorical", "data.missing"
+_SWEEP_FUNCTIONS = tuple(
+    f"{name}(" for name in ("choice", "range", "interval", "tag", "shuffle", "sort", "glob", "int")
+)
 
 
 def override_lines(overrides: Overrides, *, sweep: bool) -> list[str]:
@@ -26,13 +27,20 @@ def override_lines(overrides: Overrides, *, sweep: bool) -> list[str]:
     if isinstance(overrides, Mapping):
         return list(_lines(overrides, sweep))
     try:
-        lines = shlex.split(overrides) if isinstance(overrides, str) else list(overrides)
+        lines = _words(overrides) if isinstance(overrides, str) else list(overrides)
     except (TypeError, ValueError) as error:
         raise InputError(f"overrides {overrides!r}: {error}") from None
     for line in lines:
         if not isinstance(line, str) or line.startswith("-"):
             raise InputError(f"{line!r} is not an override, such as 'optimizer.lr=0.1'")
     return lines
+
+
+def _words(text: str) -> list[str]:
+    """Split as a shell would, except that a backslash stays, as a Windows path needs."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    return list(lexer)
 
 
 def _lines(settings: Mapping[str, Any], sweep: bool, prefix: str = "") -> Iterator[str]:
@@ -45,7 +53,7 @@ def _lines(settings: Mapping[str, Any], sweep: bool, prefix: str = "") -> Iterat
             yield f"{prefix}{key}={value}"
             continue
         several = sweep and isinstance(value, list)
-        if several and f"{prefix}{key}" in _LISTS_OF_NAMES:
+        if several and f"{prefix}{key}" in LISTS_OF_NAMES:
             several = any(isinstance(item, list) for item in value)
         values = value if several else [value]
         if not values:
@@ -67,7 +75,7 @@ def _spell(value: Any) -> str:
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{key}:{_spell(_plain(v))}" for key, v in value.items()) + "}"
     if isinstance(value, str):
-        return value if _reads_back(value) else QuotedString(value, Quote.single).with_quotes()
+        return value if _reads_back(value) else quoted(value)
     if value is None or isinstance(value, int | float):
         return json.dumps(value)
     raise InputError(f"{value!r} cannot be a setting: use numbers, text, paths and lists of them")

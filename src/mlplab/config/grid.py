@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from mlplab.errors import InputError
 
 if TYPE_CHECKING:
-    from hydra.core.override_parser.types import Override
+    from hydra.core.override_parser.types import Override, RangeSweep
 
 MAX_TRIALS = 20_000
 
@@ -35,10 +35,25 @@ def _values(override: "Override") -> list[str]:
             f"{override.input_line}: a grid needs a list or a range of values; "
             "search=random and search=tpe take intervals"
         )
-    values = list(itertools.islice(override.sweep_string_iterator(), MAX_TRIALS + 1))
+    check_range(override)
+    values = list(override.sweep_string_iterator())
     if not values:
         raise InputError(f"{override.input_line}: that gives no values")
     return values
+
+
+def check_range(override: "Override") -> None:
+    """Before Hydra lists a range's values, as it does to shuffle them."""
+    if not override.is_range_sweep():
+        return
+    sweep = cast("RangeSweep", override._value)
+    if not sweep.step or any(math.isnan(n or 0) for n in (sweep.start, sweep.stop, sweep.step)):
+        raise InputError(f"{override.input_line}: a range needs numbers, and a step other than 0")
+    if list(itertools.islice(sweep.range(), MAX_TRIALS, MAX_TRIALS + 1)):
+        raise InputError(
+            f"{override.input_line}: too many values; the limit is {MAX_TRIALS:,} trials. "
+            "Sweep fewer, or let search=random draw from an interval(low,high)."
+        )
 
 
 def expand_grid(axes: dict[str, list[str]]) -> list[list[str]]:

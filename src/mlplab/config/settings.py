@@ -31,6 +31,13 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Setting]:
     return flat
 
 
+def value_at(node: Any, key: str) -> Any:
+    """The value of a dotted key, or None."""
+    for part in key.split("."):
+        node = node.get(part) if isinstance(node, dict) else None
+    return node
+
+
 def varying_settings(jobs: Sequence["Job"]) -> list[dict[str, Setting]]:
     """For each job, its value of every key whose override differs between jobs."""
     spelt = [by_key(job.overrides) for job in jobs]
@@ -39,7 +46,10 @@ def varying_settings(jobs: Sequence["Job"]) -> list[dict[str, Setting]]:
     settings = []
     kinds = defaultdict(set)
     for job, overrides in zip(jobs, spelt, strict=True):
-        known = overrides | flatten(job.config.model_dump()) | job.choices
+        # A helper key is not in the validated config, and its numbers should sort as numbers.
+        given = {key: value_at(job.unresolved, key) for key in varying}
+        numbers = {key: value for key, value in given.items() if isinstance(value, int | float)}
+        known = {**overrides, **numbers, **flatten(job.config.model_dump()), **job.choices}
         settings.append({key: known.get(key) for key in varying})
         for key, value in settings[-1].items():
             if value is not None:

@@ -1,6 +1,7 @@
 """The space that a random or TPE search draws from, in a form that needs no conf/ to resume."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -23,6 +24,10 @@ class Interval(BaseModel, frozen=True):
     high: float
     log: bool
     whole: bool
+
+    @property
+    def size(self) -> float:
+        return self.high - self.low + 1 if self.whole else math.inf
 
     def spell(self, value: float) -> str:
         # Four digits are plenty, and keep commands and tables readable.
@@ -67,6 +72,17 @@ class Space(BaseModel, frozen=True):
             for key, axis in self.axes.items()
             if isinstance(axis, Interval) or (len(axis) > 1 and key != "seed")
         }
+
+    @property
+    def size(self) -> float:
+        """How many configurations there are to draw."""
+        axes = self.searched.values()
+        return math.prod(axis.size if isinstance(axis, Interval) else len(axis) for axis in axes)
+
+    @property
+    def repeats(self) -> int:
+        seeds = self.axes.get("seed")
+        return len(seeds) if isinstance(seeds, list) else 1
 
     def overrides(self, point: dict[str, str]) -> list[list[str]]:
         """One list for each seed of the configuration at `point`."""

@@ -1,40 +1,63 @@
 """Plain values to a `TrialConfig`, or an error that names the key, the value and the choices."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from pydantic import ValidationError
 
+from mlplab.config.references import KeyPath
 from mlplab.config.schema import SHIPPED, TrialConfig
 from mlplab.config.search import Search, SearchSection
-from mlplab.config.section import Section, UnknownKey
+from mlplab.config.section import UnknownKey
 from mlplab.errors import InputError
 
-S = TypeVar("S", bound=Section)
 
-
-def validate(values: Mapping[str, Any], cwd: str | None = None) -> TrialConfig:
-    return _validate(TrialConfig, values, cwd)
+def validate(
+    values: Mapping[str, Any],
+    cwd: str | None = None,
+    is_helper: Callable[[KeyPath], bool] = lambda path: False,
+) -> TrialConfig:
+    """An unknown key is refused, unless it is a helper: one that another value refers to."""
+    try:
+        return TrialConfig.model_validate(values, context=cwd)
+    except ValidationError as error:
+        for problem in error.errors():
+            cause = _cause(problem)
+            if isinstance(cause, UnknownKey) and is_helper(path := _path(problem)):
+                return validate(_without(values, path), cwd, is_helper)
+        raise _as_input_error(error) from None
 
 
 def validate_search(values: Any) -> Search:
-    return _validate(SearchSection, {"search": values}).search
-
-
-def _validate(kind: type[S], values: Mapping[str, Any], cwd: str | None = None) -> S:
     try:
-        return kind.model_validate(values, context=cwd)
+        return SearchSection.model_validate({"search": values}).search
     except ValidationError as error:
-        raise InputError("\n".join(map(_describe, error.errors()))) from None
+        raise _as_input_error(error) from None
+
+
+def _without(values: Mapping[str, Any], path: KeyPath) -> dict[str, Any]:
+    if len(path) > 1:
+        return {**values, path[0]: _without(values[path[0]], path[1:])}
+    return {key: value for key, value in values.items() if key != path[0]}
+
+
+def _as_input_error(error: ValidationError) -> InputError:
+    return InputError("\n".join(map(_describe, error.errors())))
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
-    path, value = problem["loc"], problem["input"]
-    cause = problem.get("ctx", {}).get("error", problem["msg"].replace("Input should", "should"))
-    if isinstance(cause, UnknownKey):
-        path, value = (*path, cause.key), cause.value
-    key = ".".join(map(str, path))
+    key, cause = ".".join(_path(problem)), _cause(problem)
+    value = cause.value if isinstance(cause, UnknownKey) else problem["input"]
     return f"{key} is missing" if problem["type"] == "missing" else f"{key}={value}: {cause}"
+
+
+def _cause(problem: Mapping[str, Any]) -> Exception | str:
+    return problem.get("ctx", {}).get("error", problem["msg"].replace("Input should", "should"))
+
+
+def _path(problem: Mapping[str, Any]) -> KeyPath:
+    path, cause = tuple(map(str, problem["loc"])), _cause(problem)
+    return (*path, str(cause.key)) if isinstance(cause, UnknownKey) else path
 
 
 def load_stored(values: Mapping[str, Any], *, trust: bool, only: str | None = None) -> TrialConfig:

@@ -23,6 +23,8 @@ def train_jobs(jobs: Sequence[Job], **options: Any) -> list[float | Exception | 
         choose_engine(job.config)
         if job.search != jobs[0].search:
             raise InputError("search: its settings belong to the whole sweep, and cannot be swept")
+        if job.config.workers != jobs[0].config.workers:
+            raise InputError("workers: it belongs to the whole sweep, and cannot be swept")
     if isinstance(jobs[0].search, Sampling) and not find_spec("optuna"):
         raise InputError(f"search={jobs[0].search.name} needs Optuna: pip install optuna")
     if isinstance(data := jobs[0].config.data, ImageData) and "torch" not in sys.modules:
