@@ -24,7 +24,7 @@ class PairedCallbacks(Callbacks):
         super().__init__(config)
         self._running: dict[int, DictConfig] = {}
 
-    def on_job_start(self, config: DictConfig, **kwargs: Any) -> None:  # type: ignore[override]
+    def on_job_start(self, config: DictConfig, **kwargs: Any) -> None:
         self._running[id(config)] = config
         super().on_job_start(config, **kwargs)
 

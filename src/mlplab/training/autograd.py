@@ -88,9 +88,8 @@ class AutogradModule(Engine):
         # Whatever a model of the user's own draws comes from the global generator.
         purpose = f"dropout {self.global_rank}" if self.global_rank else "dropout"
         seed_generators(stream_seed(self.config.seed, purpose, self.current_epoch), self.device)
-        if self.trainer.overfit_batches and isinstance(
-            loader := self.trainer.train_dataloader, Batches
-        ):
+        loader = self.trainer.train_dataloader
+        if self.config.trainer.others.get("overfit_batches") and isinstance(loader, Batches):
             # Lightning can only stop a DataLoader from shuffling.
             self._same_batches = map(self.trainer.precision_plugin.convert_input, loader.at(0))
 
