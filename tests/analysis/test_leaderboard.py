@@ -104,6 +104,14 @@ def test_stored_predictions_pair_the_rows_and_keep_groups_whole(mlplab, stored):
     assert "≈2" in mlplab("leaderboard sweep").out
 
 
+@pytest.mark.parametrize(("acc", "remark", "hint"), [(0.4, 1, 0), (0.51, 1, 1), (0.6, 0, 0)])
+def test_a_small_gain_on_the_baseline_is_called_unproved(mlplab, stored, acc, remark, hint):
+    baseline = {"name": "majority class", "metrics": {"val/acc": 0.5}}
+    stored({"acc": acc, "data": {"details": {"baseline": baseline}}})
+    out = mlplab("leaderboard sweep").out
+    assert (out.count("Nothing here beats"), out.count("1,000 validation rows")) == (remark, hint)
+
+
 def test_no_lead_is_claimed_on_groups_without_predictions(mlplab, stored):
     grouped = {"fixed": {"data.group": "patient"}}
     stored(*seeds(0.1, 0.9, 0.9, **grouped), *seeds(0.2, 0.7, 0.7, **grouped))

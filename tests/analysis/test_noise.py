@@ -181,6 +181,21 @@ def test_folds_that_share_training_rows(skill, low, high):
     assert low <= share(beaten, rows=40) <= high
 
 
+@pytest.mark.parametrize(("skill", "low", "high"), [(0, 0, AT_MOST), (0.5, 0.8, 1)])
+def test_many_classes_with_a_few_rows_each(skill, low, high):
+    y = np.repeat(np.arange(20), [1, 2, 2, 3] * 5)
+
+    def network(w, skill):
+        shared = np.where(w.rng.random(40) < skill, y, w.rng.integers(20, size=40))
+        seeds = np.where(w.rng.random((3, 40)) < 0.8, shared, w.rng.integers(20, size=(3, 40)))
+        best = [np.mean(np.bincount(y, answers == y) / np.bincount(y)) for answers in seeds]
+        stored = [Validation(np.empty(40), y, answers) for answers in seeds]
+        return [Fold("val/balanced_acc", w.data, [[score] for score in best], best, lambda: stored)]
+
+    assert low <= share(lambda w: beats_baseline(network(w, skill), [1 / 20], 1), rows=40) <= high
+    assert share(lambda w: claims_a_lead(network(w, skill), network(w, skill)), rows=40) <= AT_MOST
+
+
 @pytest.mark.parametrize(("t", "level"), [(2.776445, 0.05), (4.604095, 0.01)])
 def test_the_threshold_is_students_at_four_degrees_of_freedom(t, level):
     noise = [Variance(0.5, 2), Variance(0.5, 2)]

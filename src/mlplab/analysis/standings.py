@@ -7,6 +7,7 @@ from functools import cached_property
 from mlplab.analysis.entry import CODE, Entry, differing_keys, implied_keys
 from mlplab.analysis.noise import LEVEL, Fold, Leaders, beats_baseline, find_leaders, folds_of
 from mlplab.runs.live import Running
+from mlplab.runs.metrics import score
 from mlplab.runs.ranking import repeat_of, why_no_winner
 from mlplab.text import counted, measurement, some
 
@@ -138,10 +139,17 @@ class Standings:
         trivial = [f.data.details.get("baseline", {}).get("metrics", {}).get(metric) for f in folds]
         if not folds or None in trivial or beats_baseline(folds, trivial, len(self.entries)):
             return None
-        return (
+        note = (
             f"Nothing here beats the baseline by more than the noise ({name}: "
             f"{metric} {measurement(scores[metric])})."
         )
+        ahead = score({metric: winner.mean(metric)}, metric) > score(
+            {metric: scores[metric]}, metric
+        )
+        if ahead and len(folds) == 1:
+            rows = counted(folds[0].data.rows["val"], "validation row")
+            note += f" A real gain can hide in the noise of {rows}: data.folds=5 scores on more."
+        return note
 
     def _noise_note(self) -> str:
         tied, verdict = self._leaders
