@@ -157,6 +157,13 @@ def test_the_order_of_unfinished_trials(mlplab, stored):
     assert "0.9900" not in out
 
 
+def test_a_damaged_result_is_shown_as_damaged(mlplab, stored):
+    sweep = stored(*seeds(0.1, 0.9, 0.9), *seeds(0.2, 0.5, 0.5))
+    (sweep / "0" / "result.json").write_text("")
+    assert "1/2 damaged" in mlplab("leaderboard sweep").out
+    assert [row["optimizer.lr"] for row in rows(mlplab)] == [0.2, 0.1]
+
+
 def test_a_rerun_counts_once_and_every_difference_has_a_column(mlplab, stored):
     stored(*seeds(0.1, [0.2], status="interrupted"), name="a")
     stored(*seeds(0.1, 0.7, 0.9, fixed={"workers": 7}), name="b")

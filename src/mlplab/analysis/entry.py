@@ -10,7 +10,7 @@ from statistics import fmean
 
 from mlplab.analysis.noise import variance
 from mlplab.config.settings import by_key, flatten
-from mlplab.runs.live import Running
+from mlplab.runs.live import Running, Unreadable
 from mlplab.runs.ranking import REPEAT_KEYS, Configuration, settings_of
 from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.text import measurement, printable, setting
@@ -100,6 +100,8 @@ class Entry:
         for result in results:
             if isinstance(result, Running):
                 states["running" if result.begun else "waiting"] += 1
+            elif isinstance(result, Unreadable):
+                states["damaged"] += 1
             elif result.status == "pruned":
                 states[f"pruned at {len(result.history)}"] += 1
             elif result.status == "interrupted" and not result.history:

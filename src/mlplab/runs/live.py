@@ -12,15 +12,17 @@ from mlplab.errors import InputError
 from mlplab.runs.files import read_bytes
 from mlplab.runs.metrics import Metrics, score
 from mlplab.runs.run import Run
-from mlplab.runs.trial import Result, Trial
-
-_EVENTS = "events.out.tfevents.0.mlplab"
+from mlplab.runs.trial import EVENTS, Result, Trial
 
 
 class Running(Result, frozen=True):
     """An unfinished trial of a run that is training. It is never stored."""
 
     begun: bool
+
+
+class Unreadable(Result, frozen=True):
+    """Stands in for a damaged result, which ranks as one that has not begun."""
 
 
 class LiveResults:
@@ -30,7 +32,10 @@ class LiveResults:
         self._sweep_is_training = cache(lambda folder: Run(folder).is_sweep and is_locked(folder))
 
     def __call__(self, trial: Trial) -> Result:
-        stored = trial.result()
+        try:
+            stored = trial.read_result()
+        except InputError:
+            stored = Unreadable(overrides=trial.record.overrides, engine=trial.record.engine)
         if stored.status != "interrupted":
             return stored
         if not (self._sweep_is_training(trial.folder.parent) or is_locked(trial.folder)):
@@ -46,7 +51,7 @@ class LiveResults:
             history=history,
             best_epoch=best or None,
             metrics=history[best - 1] if history else {},
-            begun=(trial.folder / _EVENTS).exists(),
+            begun=(trial.folder / EVENTS).exists(),
         )
 
 
@@ -75,7 +80,7 @@ def _logged_epochs(trial: Trial) -> list[Metrics]:
 
     epochs: dict[int, Metrics] = defaultdict(dict)
     try:
-        for record in _records(read_bytes(trial.folder / _EVENTS)):
+        for record in _records(read_bytes(trial.folder / EVENTS)):
             event = Event.FromString(record)
             for value in event.summary.value:
                 is_metric = value.tag.startswith(("train/", "val/", "test/"))
