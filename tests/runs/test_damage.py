@@ -142,8 +142,8 @@ def test_a_run_that_cannot_be_opened_leaves_the_others_open(mlplab, copy_of):
     copy_of("grid")
     Path("runs/broken").mkdir()
     Path("runs/broken/record.json").touch()
-    for command in ("leaderboard", "report"):
-        assert "runs/broken/record.json is damaged" in mlplab(f"{command} runs").err
+    for command in ("leaderboard runs", "leaderboard runs/broken runs/run", "report runs"):
+        assert mlplab(command).err.count("runs/broken/record.json is damaged") == 1
     assert "record.json is damaged" in mlplab("resume runs/broken", status=2).err
 
 

@@ -47,6 +47,7 @@ def leaderboard(args: argparse.Namespace) -> int:
     from mlplab.analysis import formats
     from mlplab.analysis.leaderboard import TOP, Leaderboard
     from mlplab.runs.output import write_output
+    from mlplab.runs.run import find_runs
     from mlplab.terminal import make_console
 
     raw = args.trials or args.epochs
@@ -55,7 +56,7 @@ def leaderboard(args: argparse.Namespace) -> int:
         kind = _FORMATS.get(Path(args.output).suffix.lower(), kind)
     if kind == "table" and (raw or args.output):
         raise InputError("-o, --trials and --epochs need --format csv, json or markdown")
-    ranked = Leaderboard.read(*args.folders)
+    ranked = Leaderboard.read(*(run.folder for run in find_runs(*args.folders)))
     if kind == "table":
         ranked.show(make_console(), None if args.all else args.top or TOP)
         return 0

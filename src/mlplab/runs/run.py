@@ -31,6 +31,7 @@ from mlplab.runs.files import (
     remove_unless_plain,
     write_atomically,
 )
+from mlplab.runs.salvage import salvage_manifest
 from mlplab.runs.trial import EVENTS, RECORD, RESULT, VALIDATION, Record, Trial
 from mlplab.terminal import short_path
 from mlplab.text import counted, printable
@@ -133,8 +134,6 @@ class Run:
         return manifest
 
     def _spare_manifest(self) -> Manifest | None:
-        from mlplab.runs.salvage import salvage_manifest
-
         try:
             return read_document(self.folder / MANIFEST_COPY, Manifest, nested=True)
         except Damaged:
@@ -214,8 +213,22 @@ def is_run_file(path: Path) -> bool:
     return path.name in _OWN_FILES and Run(path.parent).exists
 
 
-def find_runs(folder: str | Path) -> list[Run]:
-    """The run in this folder, or else every run below it that can be opened."""
+def find_runs(*folders: str | Path) -> list[Run]:
+    """The runs in or below these folders. One that cannot be opened is named and left out."""
+    usable, problems = [], []
+    for run in [run for folder in folders for run in _runs_in(folder)]:
+        try:
+            run.check_opens()
+            usable.append(run)
+        except InputError as error:
+            problems.append(error)
+    if not usable:
+        raise problems[0]
+    name_damage(problems, f"Left out {counted(len(problems), 'run')}.")
+    return usable
+
+
+def _runs_in(folder: str | Path) -> list[Run]:
     root = Path(folder).expanduser().resolve()
     if not root.is_dir():
         raise InputError(f"{folder}: no such folder")
@@ -230,14 +243,4 @@ def find_runs(folder: str | Path) -> list[Run]:
 
     if not (runs := list(below(root))):
         raise InputError(f"{folder} holds no mlplab run")
-    usable, problems = [], []
-    for run in runs:
-        try:
-            run.check_opens()
-            usable.append(run)
-        except InputError as error:
-            problems.append(error)
-    if not usable:
-        raise problems[0]
-    name_damage(problems, f"Left out {counted(len(problems), 'run')}.")
-    return usable
+    return runs

@@ -26,8 +26,8 @@ from mlplab.runs.files import (
 from mlplab.runs.hydra_files import hydra_files
 from mlplab.runs.provenance import Provenance
 from mlplab.runs.run import LEADERBOARD, SWEEP, Manifest, Run
-from mlplab.runs.salvage import salvage_record
 from mlplab.runs.trial import RECORD, RESULT, UNFINISHED, Record, Trial
+from mlplab.sweeps.old_records import salvage_record
 from mlplab.training.watch.watcher import is_watched
 
 
