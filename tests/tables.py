@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mlplab.data import Table
+from mlplab.data.table.recorded import Recorded, encode
 
 SPECIES = ["Adélie", "Gentoo", "Chinstrap"]
 
@@ -54,6 +55,25 @@ def info_of(content, target="species", **options):
 
 def summary(info):
     return "\n".join(info.details["summary"])
+
+
+def feature(info, name):
+    return next(found for found in Recorded.of(info).features if found.name == name)
+
+
+def places(info, name):
+    """Which of the network's inputs a column became."""
+    features = Recorded.of(info).features
+    start = sum(found.width for found in features[: features.index(feature(info, name))])
+    return slice(start, start + feature(info, name).width)
+
+
+def inputs_of(info, name, rows):
+    return encode(rows, info)[:, places(info, name)]
+
+
+def normal(rows, columns, seed=0):
+    return np.random.default_rng(seed).normal(size=(columns, rows)).round(3)
 
 
 def read_rows(path):

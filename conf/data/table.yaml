@@ -10,7 +10,7 @@ data:
   task: auto # auto, classification or regression
 
   drop: [] # columns to leave out
-  keep: [] # columns to use even if they look like row numbers, identifiers or free text
+  keep: [] # columns to use as they are, even if they look like identifiers or have extreme values
   categorical: [] # columns whose numbers are codes, not quantities
 
   test_path: null # a separate test file, in place of test_fraction
@@ -20,7 +20,7 @@ data:
   fold: null # train only this fold, counted from 0
   group: null # a column whose equal values stay on one side of every split
   time: null # a column of dates or numbers: validate and test on the latest rows
-  duplicates: together # together (on one side of every split) or anywhere
+  duplicates: together # copies and rows that share an identifier: together (on one side) or anywhere
   split_seed: 0
 
   # null leaves each of these to the file.
@@ -34,6 +34,7 @@ data:
 
   batch_size: null # null suits the number of rows
   standardize: true
+  version: 2 # 1 prepares the table as mlplab 0.3.0 did
 
 model:
   hidden_sizes: [256]

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import torch
+from tables import save
 
 from mlplab import InputError, load
 
@@ -75,3 +76,28 @@ def test_a_category_that_is_a_float32_is_the_one_that_was_trained_on(train, capl
         model({"dose": {0: 0.1}, "x": {0: 1}})
     with pytest.raises(InputError, match="convert the column"):
         model({"dose": [0.1], "x": ["oops"]})
+
+
+def test_an_extreme_row_gets_an_ordinary_answer_and_a_note(train, birds, caplog):
+    model = load(train(f"{TABLE} data.target=stamp data.drop=[species] trainer.max_epochs=20"))
+    low, high = model.predict({"coast": ["east", "west"], "wing": [-1e30, 999999]})
+    assert min(birds["stamp"]) < low < 1e9 + 15 < 1e9 + 25 < high < max(birds["stamp"])
+    assert "'wing': 2 rows well outside the training range" in caplog.text
+
+
+def test_rare_categories_are_named_in_training_and_are_not_called_new(mlplab, train, caplog):
+    rows = "".join(f"t{i % 300},{i / 7},{'ab'[i % 7 % 2]}\n" for i in range(3000))
+    Path("towns.csv").write_text(f"town,x,y\n{rows}")
+    command = f"train {TABLE} data.path=towns.csv data.target=y trainer.max_epochs=1"
+    out = " ".join(mlplab(f"{command} hydra.run.dir=run").out.split())
+    assert "'town' has 300 categories in the training rows. The 100 most common" in out
+    load("run").predict("towns.csv")
+    assert "2,000 rows with a category outside the 100 that were most common" in caplog.text
+    assert "new" not in caplog.text
+
+
+def test_an_array_holds_the_columns_in_the_files_order(mlplab, train, birds):
+    save({"small": np.arange(120) % 7, "large": birds["stamp"], "y": birds["species"]})
+    train(f"{TABLE} data.target=y trainer.max_epochs=5")
+    np.save("rows.npy", np.array([np.arange(120) % 7, birds["stamp"]]).T)
+    assert mlplab("predict run rows.npy").out == mlplab("predict run birds.csv").out

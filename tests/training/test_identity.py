@@ -34,7 +34,7 @@ HASHES = {
     "spirals": "b884a0b2b6f19fa6",
     "moons": "34fcd52b862fe834",
     "images": "727745cda49f84fc",
-    "table": "792da6f3ef74be05",
+    "table": "0883a7c8afa3698b",
     "bf16": "0ed0a735b922adea",
 }
 

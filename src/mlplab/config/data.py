@@ -77,6 +77,7 @@ class TableData(SplitData):
     date_order: Literal["dmy", "mdy"] | None = None
     sheet: Name | None = None
     missing: Names = []
+    version: Literal[1, 2] = 1
 
     @field_validator("path", "target", mode="before")
     @classmethod

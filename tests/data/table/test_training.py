@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import record, result, trial_folders
-from tables import birds, save
+from tables import birds, normal, save, with_cell
 
 from mlplab.data.table import module
 
@@ -47,7 +48,7 @@ def test_reproduce_notices_a_changed_file(train, mlplab):
     train(f"{BIRDS} data.target=species trainer.max_epochs=2")
     assert "Identical" in mlplab("reproduce run").out
     save(birds(seed=1))
-    assert "data: its hash" in mlplab("reproduce run", status=1).out
+    assert "The data has changed" in mlplab("reproduce run", status=2).err
 
 
 @pytest.mark.parametrize(
@@ -66,3 +67,67 @@ def test_reproduce_notices_a_changed_file(train, mlplab):
 def test_bad_settings_stop_it_before_training(mlplab, overrides, message):
     assert message in mlplab(f"train {BIRDS} {overrides}", status=2).err
     assert not Path("outputs").exists()
+
+
+@pytest.fixture
+def scores(train):
+    """The test scores of a small network on a table whose target is y."""
+
+    def run(table, options="", name="run"):
+        save(table)
+        small = "model.hidden_sizes=16 optimizer.lr=0.03 trainer.max_epochs=15 workers=1"
+        metrics = result(train(f"{BIRDS} data.target=y {small} {options}", name))["metrics"]
+        return {key.removeprefix("test/"): value for key, value in metrics.items()}
+
+    return run
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_table_of_few_combinations_is_learnt(scores, seed):
+    plan, region, luck = np.random.default_rng(0).integers(0, [3, 2, 10], (1200, 3)).T
+    table = {"plan": np.array(list("abc"))[plan], "region": np.array(list("ns"))[region]}
+    table["y"] = (plan + region + (luck == 0)) % 2
+    assert scores(table, f"data.split_seed={seed}")["acc"] == pytest.approx(0.9, abs=0.05)
+
+
+def test_one_outlier_does_not_wreck_a_classifier(scores):
+    a, b = normal(1000, 2)
+    assert scores(with_cell({"a": a, "b": b, "y": a > 0}, "a", 7, 999999))["acc"] > 0.97
+
+
+@pytest.mark.parametrize("column", ["a", "y"])
+def test_outliers_in_every_split_do_not_wreck_a_regression(scores, column):
+    a, b = normal(1000, 2)
+    table = {"day": np.arange(1000), "a": a, "b": b, "y": 3 * a + b}
+    table[column][[7, 760, 900]] = 999999, -1e9, 5e4  # in training, validation and test rows
+    found = scores(table, "data.time=day")
+    assert found["r2"] > 0.95
+    assert found["val/r2"] > 0.85
+    assert "extreme values" in "".join(record("run")["data"]["details"]["summary"])
+
+
+@pytest.mark.parametrize("target", ["logarithm", "itself"])
+def test_a_skewed_column_is_learnt_on_either_scale(scores, target):
+    a, b = normal(1000, 2)
+    amount = np.exp((3 if target == "logarithm" else 1.2) * a)
+    assert scores({"a": amount, "b": b, "y": a if target == "logarithm" else amount})["r2"] > 0.95
+
+
+def test_a_late_column_has_no_effect(scores):
+    [size], day = normal(400, 1), np.arange(400)
+    table = {"day": day, "size": size, "levy": (day >= 330) * 25000, "y": 50 + 5 * size}
+    assert scores(table, "data.time=day")["rmse"] < 0.5
+
+
+def test_patients_do_not_give_their_labels_away(scores):
+    patient = np.arange(1200) // 6
+    cells = normal(200, 12)[:, patient] + 0.03 * normal(1200, 12, seed=1)
+    table = {f"c{i}": column for i, column in enumerate(cells)} | {"patient_id": patient}
+    table["y"] = normal(200, 1, seed=2)[0, patient] > 0
+    assert scores(table, "model.hidden_sizes=64")["acc"] < 0.7
+    assert scores(table, "model.hidden_sizes=64 data.duplicates=anywhere", "leaky")["acc"] > 0.9
+
+
+def test_marks_are_a_regression(scores):
+    hours, noise = normal(400, 2)
+    assert scores({"hours": hours, "y": (10 + 4 * hours + noise).round().clip(1, 19)})["r2"] > 0.9

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import psutil
@@ -12,16 +12,32 @@ import torch
 
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Dataset, Rows
-from mlplab.data.table.encoding import fit, inputs
+from mlplab.data.table import version1
+from mlplab.data.table.encoding import Fitted, fit_all, inputs
 from mlplab.data.table.examples import Examples, Roles, make_examples
-from mlplab.data.table.frame import Frame, Ints, Spelling, Wanted, fold
+from mlplab.data.table.frame import Frame, Spelling, Wanted, fold
 from mlplab.data.table.read import read_table
+from mlplab.data.table.review import review
 from mlplab.data.table.split import Splitter
 from mlplab.data.table.target import baseline, is_uneven, strata
 from mlplab.errors import InputError
-from mlplab.text import listed
+from mlplab.text import counted
 
 T = TypeVar("T")
+
+
+class _Rules(NamedTuple):
+    make_examples: Callable[[list[Frame], Roles], Examples]
+    splitter: type[Splitter]
+    fit_all: Callable[..., list[Fitted]]
+    review: Callable[..., list[str]]
+    mark: bytes  # in the name of a split: the versions may hold out different rows
+
+
+_RULES = {
+    1: _Rules(version1.make_examples, version1.Splitter, version1.fit_all, lambda *_: [], b""),
+    2: _Rules(make_examples, Splitter, fit_all, review, b"2"),
+}
 
 
 class Table(TensorDataModule):
@@ -36,6 +52,7 @@ class Table(TensorDataModule):
         folds: int | None = None,
         fold: int | None = None,
         standardize: bool = True,
+        version: int = 2,
         **options: Any,
     ) -> None:
         self.roles = Roles(target, **_pop_fields(Roles, options))
@@ -43,30 +60,41 @@ class Table(TensorDataModule):
         super().__init__(standardize=standardize, **options)
         self.paths = tuple(Path(name).expanduser() for name in (path, test_path) if name)
         self.test_fraction = 0.0 if test_path else test_fraction
-        self.folds, self.fold = folds, fold or 0
+        self.folds, self.fold, self.version = folds, fold or 0, version
         self.parsed: dict[Hashable, Any] = {}  # a sweep gives all its tables the same one
 
     def load(self) -> Dataset:
-        examples = self._once(("examples", self.roles), self._examples)
-        target = examples.target
-        splitter = Splitter(examples.units, strata(target), examples.time, self.split_seed)
+        rules, roles = _RULES[self.version], self.roles
+        examples: Examples = self._once(
+            (roles, self.version), lambda: rules.make_examples(self._frames(), roles)
+        )
+        target, units = examples.target, examples.units
+        grouped = bool(roles.group and roles.time)
+        splitter = rules.splitter(
+            units, strata(target), examples.time, self.split_seed, grouped, bool(target.classes)
+        )
         rows = splitter.split(
             examples.own_rows, self.test_fraction, self.val_fraction, self.folds, self.fold
         )
         learnt_from = np.setdiff1d(examples.own_rows, rows["test"], assume_unique=True)
+        lost = len(examples.own_rows) - sum(map(len, rows.values()))
         rows["test"] = np.concatenate([rows["test"], examples.test_rows])
 
-        pairs = zip(examples.columns, examples.cells, strict=True)
-        fitted = [fit(column, cells, rows["train"]) for column, cells in pairs]
-        columns = [column for column, _, _ in fitted]
+        keep = roles.named(self._frames()[0], "keep")
+        fitted = rules.fit_all(examples.columns, rows["train"], keep)
+        summary = examples.summary + rules.review(examples, fitted, rows, keep)
+        if grouped and lost:
+            summary.append(f"left out {counted(lost, 'row')}, to keep groups and periods apart")
+        features, cells = [one.feature for one in fitted], [one.cells for one in fitted]
         offset = [value for one in fitted for value in one.offset]
         scale = [value for one in fitted for value in one.scale]
         self._check_memory(len(target.y), len(offset))
         train, val, test = (
-            Rows(inputs(columns, examples.cells, index), torch.from_numpy(target.y[index]))
+            Rows(inputs(features, cells, index), torch.from_numpy(target.y[index]))
             for index in rows.values()
         )
         uneven = target.classes is not None and is_uneven(target.y[learnt_from])
+        independent = (units == np.arange(len(units))).all()
         return Dataset(
             train=train,
             val=val,
@@ -74,15 +102,16 @@ class Table(TensorDataModule):
             classes=target.classes,
             monitor="val/balanced_acc" if uneven else None,
             moments=(offset, scale),
+            val_groups=None if independent else units[rows["val"]],
             details={
-                "target": self.roles.target,
-                "columns": [column.model_dump(exclude_defaults=True) for column in columns],
+                "target": roles.target,
+                "columns": [f.model_dump(mode="json", exclude_defaults=True) for f in features],
                 "decimal": self._frames()[0].spelling.decimal,
                 "missing": list(self.spelling.missing),
                 "split": self._split_name(examples),
                 "non_test_rows": len(learnt_from),
                 "baseline": baseline(target, rows),
-                "summary": examples.summary + _unlearnable(examples, learnt_from),
+                "summary": summary,
             },
         )
 
@@ -101,9 +130,6 @@ class Table(TensorDataModule):
             wanted, lambda: [read_table(p, wanted, self.spelling) for p in self.paths]
         )
 
-    def _examples(self) -> Examples:
-        return make_examples(self._frames(), self.roles)
-
     def _split_name(self, examples: Examples) -> str:
         """Equal for two trials only if they are scored on the same rows, all folds together."""
         roles, validation = self.roles, self.folds or self.val_fraction
@@ -111,6 +137,7 @@ class Table(TensorDataModule):
         digest = hashlib.sha256(repr((self._once("digests", self._digests), settings)).encode())
         digest.update(examples.target.y.data)
         digest.update(examples.units.data)
+        digest.update(_RULES[self.version].mark)
         return digest.hexdigest()
 
     def _digests(self) -> list[str]:
@@ -127,14 +154,6 @@ class Table(TensorDataModule):
                 f"{needed / 2**30:,.1f} GiB, and {free / 2**30:,.1f} GiB is free. Each category is "
                 "an input: leave out columns that have many, with data.drop."
             )
-
-
-def _unlearnable(examples: Examples, rows: Ints) -> list[str]:
-    if (classes := examples.target.classes) is None:
-        return []
-    counts = np.bincount(examples.target.y[rows], minlength=len(classes))
-    unseen = [classes[i] for i in np.flatnonzero(counts == 0)]
-    return [f"classes found only in the test rows: {listed(unseen)}"] if unseen else []
 
 
 def _pop_fields(kind: type, options: dict[str, Any]) -> dict[str, Any]:

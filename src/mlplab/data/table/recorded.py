@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from torch import Tensor
 
 from mlplab.data.info import DataInfo
-from mlplab.data.table.encoding import Column, inputs
-from mlplab.data.table.examples import column_values
+from mlplab.data.table.encoding import MAX_CATEGORIES, Feature, inputs
 from mlplab.data.table.frame import Cells, Decimal, Frame, Spelling, Text, Wanted, as_text
 from mlplab.data.table.numbers import parse_number, shown_decimal
+from mlplab.data.table.problems import Problems
 from mlplab.data.table.read import read_table
-from mlplab.data.table.values import labels, other_than_truths
+from mlplab.data.table.values import labels, note_on_bounds, other_than_truths
 from mlplab.errors import InputError
 from mlplab.text import counted, listed, quoted
 
@@ -23,9 +24,14 @@ from mlplab.text import counted, listed, quoted
 class Recorded(BaseModel):
     """The part of `DataInfo.details` that it takes."""
 
-    columns: list[Column]
+    features: list[Feature] = Field(alias="columns")  # in the order of the network's inputs
     decimal: Decimal | None = None
     missing: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[Feature]:
+        """In the order of the training file."""
+        return sorted(self.features, key=lambda feature: feature.position)
 
     @classmethod
     def of(cls, info: DataInfo) -> "Recorded":
@@ -44,9 +50,12 @@ def encode(source: Any, info: DataInfo) -> Tensor:
     `source` is a path, a DataFrame, a dict of lists or the result of `read_new_rows`.
     """
     frame = source if isinstance(source, Frame) else read_new_rows(source, info)
-    columns = Recorded.of(info).columns
-    cells = [_respelt(column_values(frame, c), c.categories, frame) for c in columns]
-    return inputs(columns, cells, np.arange(len(frame)))
+    features, cells, problems = Recorded.of(info).features, [], Problems()
+    for feature in features:
+        with problems.collect():
+            cells.append(_respelt(feature.read(frame), feature.categories, frame))
+    problems.check()
+    return inputs(features, cells, np.arange(len(frame)))
 
 
 def read_new_rows(source: Any, info: DataInfo, spelling: Spelling | None = None) -> Frame:
@@ -67,16 +76,44 @@ def read_new_rows(source: Any, info: DataInfo, spelling: Spelling | None = None)
 def notes_on(frame: Frame, infos: list[DataInfo]) -> list[str]:
     """The reader's, and one for each column with values that none of these models knows."""
     notes = list(frame.notes)
-    for columns in zip(*(Recorded.of(info).columns for info in infos), strict=False):
-        name, kind = columns[0].name, columns[0].kind
-        if kind not in ("category", "boolean"):
-            continue
-        known = {"", *(category for column in columns for category in column.categories)}
-        cells = as_text(_respelt(labels(frame, frame.find(name, "predict")), known, frame))
-        new = [level for level in cells.levels if level not in known]
-        if new := other_than_truths(cells) if kind == "boolean" else new:
-            rows = counted(int(cells.where(set(new).__contains__).sum()), "row")
-            notes.append(f"{quoted(name)}: {rows} with a new category, {listed(new)}")
+    for features in zip(*(Recorded.of(info).columns for info in infos), strict=False):
+        if used := [feature for feature in features if not feature.unused]:
+            # `encode` reports the mistakes of all columns together.
+            with suppress(InputError):
+                is_text = used[0].kind in ("category", "boolean")
+                notes += _on_categories(frame, used) if is_text else _on_quantities(frame, used)
+    return notes
+
+
+def _on_categories(frame: Frame, features: list[Feature]) -> list[str]:
+    first = features[0]
+    if first.kind == "boolean":
+        cells = labels(frame, frame.find(first.name, "predict"))
+        unknown = other_than_truths(cells)
+    else:
+        known = {"", *(category for feature in features for category in feature.categories)}
+        cells = as_text(_respelt(first.read(frame), known, frame))
+        unknown = [level for level in cells.levels if level not in known]
+    if not unknown:
+        return []
+    what = "a new category"
+    if any(len(feature.categories) == MAX_CATEGORIES for feature in features):
+        what = f"a category outside the {MAX_CATEGORIES} that were most common in training"
+    rows = counted(int(cells.where(set(unknown).__contains__).sum()), "row")
+    return [f"{quoted(first.name)}: {rows} with {what}, {listed(unknown)}"]
+
+
+def _on_quantities(frame: Frame, features: list[Feature]) -> list[str]:
+    name, values = features[0].name, features[0].read(frame)
+    assert not isinstance(values, Text)
+    notes = note_on_bounds(frame, frame.find(name, "predict"))
+    if limits := [feature.limits for feature in features if feature.limits]:
+        low, high = min(one.low for one in limits), max(one.high for one in limits)
+        if len(beyond := np.flatnonzero((values < low) | (values > high))):
+            notes.append(
+                f"{quoted(name)}: {counted(len(beyond), 'row')} well outside the training range, "
+                f"read as a nearer value. The first is row {frame.row_numbers[beyond[0]]:,}"
+            )
     return notes
 
 

@@ -1,6 +1,6 @@
 """Training, validation and test rows. A unit is a set of rows that must stay on one side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,48 +31,75 @@ class Splitter:
     strata: Ints
     time: Floats | None
     seed: int
+    grouped: bool = False  # whether a unit may span several times
+    classes: bool = False  # whether the strata are classes
 
     def split(
         self, rows: Ints, test_fraction: float, val_fraction: float, folds: int | None, fold: int
     ) -> dict[str, Ints]:
         """Each fraction is of the rows that are left when its turn comes."""
-        test = self._last(rows, test_fraction, "test")
-        rest = rows[~test]
+        rest, test = self._hold_out(rows, test_fraction, "test")
         if not folds:
-            val = self._last(rest, val_fraction, "val")
-            return {"train": rest[~val], "val": rest[val], "test": rows[test]}
-        # In time, a fold trains on the blocks before its own, so it takes one block more.
-        timed = self.time is not None
-        shares = np.arange(1, folds + timed) / (folds + timed)
-        block = self._blocks(rest, shares, f"folds={folds}") - timed
-        train = block < fold if timed else block != fold
-        return {"train": rest[train], "val": rest[block == fold], "test": rows[test]}
+            train, val = self._hold_out(rest, val_fraction, "val")
+        elif self.time is None:
+            block = self._blocks(rest, np.arange(1, folds) / folds, f"folds={folds}")
+            train, val = rest[block != fold], rest[block == fold]
+        else:  # a fold trains on the blocks before its own, so it takes one block more
+            shares = np.arange(1, folds + 1) / (folds + 1)
+            train, val = self._up_to(rest, shares, fold + 1, f"folds={folds}")
+        return {"train": train, "val": val, "test": test}
 
-    def _last(self, rows: Ints, fraction: float, split: str) -> Mask:
+    def _hold_out(self, rows: Ints, fraction: float, split: str) -> tuple[Ints, Ints]:
         if not fraction:
-            return np.zeros(len(rows), bool)
-        return self._blocks(rows, np.array([1 - fraction]), f"{split}_fraction={fraction}") == 1
+            return rows, rows[:0]
+        rest, held = self._up_to(rows, np.array([1 - fraction]), 1, f"{split}_fraction={fraction}")
+        if self.classes and self.time is None:
+            # Training comes first, then validation.
+            moved = self._for_absent_classes(rest, held, spare=2 if split == "test" else 1)
+            if moved.any():
+                return rest[~moved], np.sort(np.concatenate([held, rest[moved]]))
+        return rest, held
+
+    def _up_to(self, rows: Ints, shares: Floats, last: int, setting: str) -> tuple[Ints, Ints]:
+        """The rows before a block, and those in it. A group's rows in another period are lost."""
+        block = period = self._blocks(rows, shares, setting)
+        if self.grouped:
+            period = replace(self, grouped=False)._blocks(rows, shares, setting)
+        before, within = (block < last) & (period < last), (block == last) & (period == last)
+        if not before.any() or not within.any():
+            raise InputError(
+                f"data.{setting}: no split keeps both the groups and the periods apart. "
+                "Hold out a larger share, or give only one of data.group and data.time."
+            )
+        return rows[before], rows[within]
+
+    def _for_absent_classes(self, rest: Ints, held: Ints, spare: int) -> Mask:
+        """A unit of each class that the held rows lack, unless that would swell them."""
+        absent = np.setdiff1d(self.strata[rest], self.strata[held])
+        moved = []
+        for stratum in absent:
+            units = np.unique(self.units[rest[self.strata[rest] == stratum]])
+            if len(units) > spare:
+                moved.append(units[split_order(self.seed, "rare", len(units))[0]])
+        return np.isin(self.units[rest], moved if len(moved) <= max(2, len(held) / 4) else [])
 
     def _blocks(self, rows: Ints, shares: Floats, setting: str) -> Ints:
         """Line the units up and cut the line at these shares of the rows. No block is empty."""
+        keys = self.units if self.time is None or self.grouped else self.time
         _, first, unit, sizes = np.unique(
-            self.units[rows], return_index=True, return_inverse=True, return_counts=True
+            keys[rows], return_index=True, return_inverse=True, return_counts=True
         )
         if len(sizes) <= len(shares):
-            raise InputError(
-                f"data.{setting}: too few rows to split. Of {len(rows):,}, only {len(sizes)} can "
-                "be told apart, as duplicates, groups and equal times stay together"
-                + (
-                    "; data.duplicates=anywhere lets duplicates part." * (len(sizes) < len(rows))
-                    or "."
+            message = f"data.{setting}: {len(rows):,} rows are too few to split."
+            if len(sizes) < len(rows):
+                message += (
+                    f" They count as {len(sizes)}, as duplicates, groups and equal times stay "
+                    "together. data.duplicates=anywhere splits duplicates freely."
                 )
-            )
-        if self.time is None:
-            order = self._shuffled(self.strata[rows[first]], sizes, setting.partition("=")[0])
-        else:
-            starts = np.full(len(sizes), np.inf)
-            np.minimum.at(starts, unit, self.time[rows])
-            order = np.argsort(starts, kind="stable")
+            raise InputError(message)
+        order = self._shuffled(self.strata[rows[first]], sizes, setting.partition("=")[0])
+        if self.time is not None:
+            order = self._in_time(order, unit, self.time[rows])
         middles = np.cumsum(sizes[order]) - sizes[order] / 2
         cuts = np.searchsorted(middles, shares * len(rows))
         steps = np.arange(1, len(cuts) + 1)
@@ -80,6 +107,13 @@ class Splitter:
         block = np.empty(len(sizes), int)
         block[order] = np.searchsorted(cuts, np.arange(len(sizes)), side="right")
         return block[unit]
+
+    def _in_time(self, order: Ints, unit: Ints, times: Floats) -> Ints:
+        """Units by the mean time of their rows. Those that tie stay in `order`."""
+        if not self.grouped:
+            return np.arange(len(order))  # each unit is one time, and they are numbered in order
+        means = np.bincount(unit, times) / np.bincount(unit)
+        return order[np.argsort(means[order], kind="stable")]
 
     def _shuffled(self, strata: Ints, sizes: Ints, purpose: str) -> Ints:
         """A random order in which every stratum is spread evenly from end to end."""

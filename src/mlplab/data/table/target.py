@@ -1,57 +1,91 @@
 """The column to predict: its task, its classes, and the score of a model that learns nothing."""
 
 import math
+import re
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from mlplab.data.table.frame import Cells, Frame, Ints, Mask, Text, as_text, fold
+from mlplab.data.table.categories import Matching
+from mlplab.data.table.features import ID_NAME, count_distinct
+from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Spelling, Text
 from mlplab.data.table.numbers import parse_number
-from mlplab.data.table.values import kind_of, labels, quantities
+from mlplab.data.table.values import kind_of, quantities
 from mlplab.errors import InputError
 from mlplab.text import quoted
 
-Task = Literal["auto", "classification", "regression"]
+TaskSetting = Literal["auto", "classification", "regression"]
 
 MAX_CLASSES = 1000
-_WHOLE_CLASSES = 20  # more distinct whole numbers than this are a quantity
+_WHOLE_CLASSES = 10  # more distinct whole numbers are a quantity, unless they look like codes
+_MOST_CODES = 100
+_CLASS_NAME = re.compile(r"(?i)(^|[\W_])(class|label|category|type|code|cluster)$")
 
 
-class Target(NamedTuple):
+class Labels(NamedTuple):
     y: np.ndarray  # class numbers, or the quantity
     classes: list[str] | None
 
+    @property
+    def cells(self) -> Cells:
+        return Text(self.classes, self.y) if self.classes else self.y
 
-def is_regression(frame: Frame, name: str, task: Task) -> bool:
-    if task != "auto" or kind_of(frame, name) != "number":
-        return task == "regression"
+
+def guess_task(frame: Frame, name: str) -> tuple[bool, list[str]]:
+    """Whether it is regression, with a note if the numbers could be read either way."""
+    if kind_of(frame, name) != "number":
+        return False, []
     try:
         values = quantities(frame, name, "number")
     except InputError as error:
         raise InputError(f"{error} If these are labels, give data.task=classification.") from None
-    values = values[~np.isnan(values)]
-    distinct = np.unique(values)
-    few = len(distinct) <= min(_WHOLE_CLASSES, len(values) / 3) and not (distinct % 1).any()
-    return not (few or len(distinct) <= 2)
+    known = values[~np.isnan(values)]
+    distinct = np.unique(known)
+    if len(distinct) <= 2:
+        return False, []
+    if (distinct % 1).any() or len(distinct) > min(_MOST_CODES, len(known) / 3):
+        return True, []
+    named = _CLASS_NAME.search(name) or ID_NAME.search(name)
+    codes = len(distinct) <= _WHOLE_CLASSES or named or _is_unordered(frame, name, values)
+    guess, other = ("classes", "regression") if codes else ("a quantity", "classification")
+    return not codes, [
+        f"{quoted(name)} has {len(distinct)} whole numbers, taken for {guess}. "
+        f"If that is wrong, give data.task={other}"
+    ]
 
 
-def target_cells(frame: Frame, name: str, regression: bool) -> tuple[Cells, Mask]:
-    """The values, or the labels as spelt; and which rows have one."""
-    if regression:
-        values = quantities(frame, name, "number")
-        return values, ~np.isnan(values)
-    return as_text(frame.columns[name]).map(str.strip), labels(frame, name).where(bool)
+def _is_unordered(frame: Frame, name: str, y: Floats) -> bool:
+    """Whether the other columns differ by value, and as much between 3 and 4 as between 3 and 9."""
+    rows = np.flatnonzero(~np.isnan(y))[:: 1 + len(y) // 20_000]
+    _, group, sizes = np.unique(y[rows], return_inverse=True, return_counts=True)
+    if not _WHOLE_CLASSES <= (common := sizes >= 5).sum() <= 30:
+        return False
+    steps, spreads = [], []
+    for other, cells in frame.columns.items():
+        if other == name or isinstance(cells, Text):
+            continue
+        values = cells[rows]
+        if count_distinct(values) == len(rows) and not (values % 1).any():
+            continue  # it may number the rows of a file that is sorted by class
+        ranks = np.searchsorted(np.sort(values), values)
+        means = (np.bincount(group, ranks) / sizes)[common]
+        by_chance = ranks.var() * np.mean(1 / sizes[common])
+        if by_chance and means.var() > max(3 * by_chance, 0.2 * ranks.var()):
+            steps.append(np.square(np.diff(means)).mean() / ranks.var())
+            spreads.append(2 * means.var() / ranks.var())
+    return math.fsum(steps) > 0.45 * math.fsum(spreads)
 
 
-def make_target(name: str, cells: Cells) -> Target:
+def make_labels(name: str, cells: Cells, matching: Matching, spelling: Spelling) -> Labels:
     """A class is named by its most common spelling."""
     if not isinstance(cells, Text):
         if not np.ptp(cells):
             raise InputError(f"data.target: {quoted(name)} is {cells[0]:g} in every row")
-        return Target(cells, None)
+        return Labels(cells, None)
+    keys = [matching.key(level, spelling) for level in cells.levels]
     spellings: dict[str, str] = {}
     for level in np.argsort(-cells.counts(), kind="stable"):
-        spellings.setdefault(fold(cells.levels[level]), cells.levels[level])
+        spellings.setdefault(keys[level], cells.levels[level].strip())
     if len(spellings) < 2:
         raise InputError(f"data.target: {quoted(name)} is {quoted(cells.levels[0])} in every row")
     if len(spellings) > MAX_CLASSES or len(spellings) == len(cells.codes):
@@ -61,8 +95,8 @@ def make_target(name: str, cells: Cells) -> Target:
             "For a quantity, give data.task=regression."
         )
     numbers = {label: i for i, label in enumerate(sorted(spellings, key=_natural_order))}
-    y = np.array([numbers[fold(level)] for level in cells.levels], np.int64)[cells.codes]
-    return Target(y, [spellings[label] for label in numbers])
+    y = np.array([numbers[key] for key in keys], np.int64)[cells.codes]
+    return Labels(y, [spellings[label] for label in numbers])
 
 
 def _natural_order(label: str) -> tuple[float, str]:
@@ -70,7 +104,7 @@ def _natural_order(label: str) -> tuple[float, str]:
     return math.inf if math.isnan(number) else number, label
 
 
-def strata(target: Target) -> Ints:
+def strata(target: Labels) -> Ints:
     """What splits are balanced on: the class, or the decile."""
     if target.classes:
         return target.y
@@ -82,7 +116,7 @@ def is_uneven(y: Ints) -> bool:
     return bool(counts.max() > 2 * counts[counts > 0].min())
 
 
-def baseline(target: Target, rows: dict[str, Ints]) -> dict[str, Any]:
+def baseline(target: Labels, rows: dict[str, Ints]) -> dict[str, Any]:
     """Always answering with the training rows' majority class, or their mean."""
     train = target.y[rows["train"]]
     metrics: dict[str, float | None] = {}

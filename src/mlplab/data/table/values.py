@@ -1,30 +1,44 @@
 """A column's cells as numbers, dates, yes and no, or labels. No doubtful cell is guessed at."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
+from mlplab.data.table.categories import TRUTHS, Matching
 from mlplab.data.table.dates import Order, parse_date, shown_order
-from mlplab.data.table.frame import Cells, Floats, Frame, Text, as_text, fold
+from mlplab.data.table.frame import Decimal, Floats, Frame, Text, as_text, fold
 from mlplab.data.table.numbers import PLACEHOLDERS, parse_number, shown_decimal
 from mlplab.errors import InputError
-from mlplab.text import quoted
+from mlplab.text import counted, listed, quoted
 
-Kind = Literal["number", "date", "boolean", "category"]
+Kind = Literal["number", "category", "boolean", "date"]  # in the order of the inputs
 
-_TRUTHS = dict.fromkeys(["true", "yes", "t", "y", "1"], 1.0)
-_TRUTHS |= dict.fromkeys(["false", "no", "f", "n", "0"], 0.0)
+FEW = 20  # distinct values, up to which a column may be a set of categories
 _SAMPLE = 500  # distinct cells, by which a column's kind is judged
+_BOUND = re.compile(r"\s*[<>≤≥]=?(.+)|(.*\d)\s*\+\s*")  # such as <0.1 or 90+
 
 
 def kind_of(frame: Frame, name: str) -> Kind:
-    """A few stray cells do not change a column's kind: `read_values` then names the first."""
+    """A few numbers beside a recurring word or a bound, as in `0, 1, 2, 3+`, are categories."""
+    kind = majority_kind(frame, name, _number_or_bound)
+    cells = frame.columns[name]
+    if kind == "number" and isinstance(cells, Text) and len(cells.levels) <= FEW:
+        for cell, rows in zip(cells.levels, cells.counts(), strict=True):
+            is_word = not _absent(frame, cell) and not is_number(cell)
+            if is_word and (rows > 1 or _BOUND.fullmatch(cell)):
+                return "category"
+    return kind
+
+
+def majority_kind(frame: Frame, name: str, number: Callable[[str, Decimal], float]) -> Kind:
+    """A few stray cells do not change a column's kind: `quantities` then names them."""
     if not isinstance(cells := frame.columns[name], Text):
         return "number"
     counts = cells.counts()
-    step = -(-len(counts) // _SAMPLE)
+    step = math.ceil(len(counts) / _SAMPLE)
     sample = dict(zip(cells.levels[::step], counts[::step].tolist(), strict=True))
     sample = {cell: rows for cell, rows in sample.items() if not _absent(frame, cell)}
 
@@ -36,38 +50,48 @@ def kind_of(frame: Frame, name: str) -> Kind:
 
     if not sample:
         return "category"
-    if mostly(parse_number, "point", "comma"):
+    if mostly(number, "point", "comma"):
         return "number"
     if mostly(parse_date, "dmy", "mdy"):
         return "date"
     words = {fold(cell) for cell in sample} | {"yes", "no", "true", "false", "1", "0"}
     # Single letters may be codes: f and n must not both become false.
-    two_way = any(words <= _TRUTHS.keys() - letters for letters in ({"y", "n"}, {"t", "f"}))
+    two_way = any(words <= TRUTHS.keys() - letters for letters in ({"y", "n"}, {"t", "f"}))
     return "boolean" if two_way and not other_than_truths(labels(frame, name)) else "category"
 
 
+def is_number(cell: str) -> bool:
+    return math.isfinite(parse_number(cell, "point")) or math.isfinite(parse_number(cell, "comma"))
+
+
 def other_than_truths(cells: Text) -> list[str]:
-    return [level for level in cells.levels if level and level not in _TRUTHS]
+    return [level for level in cells.levels if level and level not in TRUTHS]
 
 
 def labels(frame: Frame, name: str) -> Text:
     """Folded, with every missing cell as the empty string."""
-    markers = frame.spelling.markers
-    return as_text(frame.columns[name]).map(lambda cell: "" if (f := fold(cell)) in markers else f)
+    return Matching().apply(frame.columns[name], frame.spelling)
 
 
-def read_values(frame: Frame, name: str, kind: Kind, order: Order | None = None) -> Cells:
-    """`order` is that of the dates in training, for a file whose own do not show it."""
-    return labels(frame, name) if kind == "category" else quantities(frame, name, kind, order)
+def note_on_bounds(frame: Frame, name: str) -> list[str]:
+    """For a column of numbers."""
+    if not isinstance(cells := frame.columns[name], Text):
+        return []
+    bounds = [c for c in cells.levels if _BOUND.fullmatch(c) and not _absent(frame, c)]
+    if not bounds:
+        return []
+    rows = counted(int(cells.where(set(bounds).__contains__).sum()), "cell")
+    return [f"{quoted(name)}: {rows} with a bound, read as that number: {listed(bounds, 3)}"]
 
 
 def quantities(frame: Frame, name: str, kind: Kind, order: Order | None = None) -> Floats:
+    """`order` is that of the dates in training, for a file whose own do not show it."""
     cells = frame.columns[name]
     if kind == "date":
         values = _dates(frame, name, date_order(frame, name) or order)
     elif kind == "boolean":
         levels, codes = labels(frame, name)  # a third answer is a new category, and so missing
-        values = np.array([_TRUTHS.get(level, math.nan) for level in levels])[codes]
+        values = np.array([TRUTHS.get(level, math.nan) for level in levels])[codes]
     else:
         values = _numbers(frame, name, cells) if isinstance(cells, Text) else cells
         for marker in frame.spelling.missing:
@@ -81,16 +105,25 @@ def date_order(frame: Frame, name: str) -> Order | None:
 
 
 def _numbers(frame: Frame, name: str, cells: Text) -> Floats:
-    decimal = shown_decimal(cells.levels) or frame.spelling.decimal
-    values = _parse(frame, name, "number", lambda cell: parse_number(cell, decimal or "point"))
+    decimal = shown_decimal(map(_without_bound, cells.levels)) or frame.spelling.decimal
+    values = _parse(frame, name, "number", lambda cell: _number_or_bound(cell, decimal or "point"))
     for level, cell in enumerate([] if decimal else cells.levels):
         if any(mark in cell for mark in frame.spelling.doubtful) and not _absent(frame, cell):
             comma, point = (frame.spelling.option("decimal", mark) for mark in ("comma", "point"))
             raise InputError(
-                f"{frame.cell(name, level)} is {parse_number(cell, 'comma'):g} with {comma} and "
-                f"{parse_number(cell, 'point'):g} with {point}. Give one of the two."
+                f"{frame.cell(name, level)} is {_number_or_bound(cell, 'comma'):g} with {comma} "
+                f"and {_number_or_bound(cell, 'point'):g} with {point}. Give one of the two."
             )
     return values
+
+
+def _without_bound(cell: str) -> str:
+    return found[1] or found[2] if (found := _BOUND.fullmatch(cell)) else cell
+
+
+def _number_or_bound(cell: str, decimal: Decimal) -> float:
+    value = parse_number(cell, decimal)
+    return parse_number(_without_bound(cell), decimal) if math.isnan(value) else value
 
 
 def _dates(frame: Frame, name: str, order: Order | None) -> Floats:
@@ -110,9 +143,9 @@ def _parse(frame: Frame, name: str, kind: Kind, parse: Callable[[str], float]) -
     values = np.array([parse(cell) for cell in levels], float)
     if frame.spelling.missing:
         values[np.array([fold(cell) in frame.spelling.markers for cell in levels], bool)] = np.nan
-    for level in np.flatnonzero(np.isnan(values)).tolist():
-        if not _absent(frame, levels[level]):
-            raise _stray(frame, name, kind, level, levels[level])
+    unread = np.flatnonzero(np.isnan(values)).tolist()
+    if strays := {level: levels[level] for level in unread if not _absent(frame, levels[level])}:
+        raise _stray(frame, name, kind, strays)
     return values[codes]
 
 
@@ -120,12 +153,18 @@ def _absent(frame: Frame, cell: str) -> bool:
     return (folded := fold(cell)) in frame.spelling.markers or folded in PLACEHOLDERS
 
 
-def _stray(frame: Frame, name: str, kind: Kind, level: int, cell: str) -> InputError:
-    spelling, value = frame.spelling, quoted(cell.strip())
-    missing = spelling.option("missing", value if spelling.predicting else f'"[{value}]"')
-    advice = f"Correct it, or count it as missing with {missing}."
+def _stray(frame: Frame, name: str, kind: Kind, strays: dict[int, str]) -> InputError:
+    spelling, cells = frame.spelling, [cell.strip() for cell in strays.values()]
+    message = f"{frame.cell(name, min(strays))} is not a {kind} like the rest of that column"
+    if len(cells) > 1:
+        message += f", and neither is {listed(cells[1:], 5)}"
+    if spelling.predicting:
+        missing = spelling.option("missing", quoted(cells[0]))
+    else:
+        missing = spelling.option("missing", f'"[{",".join(map(quoted, cells[:6]))}]"')
+    message += f". Correct it, or count it as missing with {missing}."
     if not spelling.predicting:
-        advice += " data.categorical names columns of categories, and data.drop those to leave out."
-    return InputError(
-        f"{frame.cell(name, level)} is not a {kind} like the rest of that column. {advice}"
-    )
+        message += (
+            " data.categorical names columns of categories, and data.drop those to leave out."
+        )
+    return InputError(message)

@@ -1,0 +1,11 @@
+- data=table
+- data.path=clinic.csv
+- data.target=mark
+- model.hidden_sizes=4
+- trainer.max_epochs=4
+- trainer=cpu
+- workers=1
+- watch=False
+- search=random
+- search.trials=2
+- optimizer.lr=0.06801

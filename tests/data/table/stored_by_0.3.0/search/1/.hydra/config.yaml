@@ -1,0 +1,89 @@
+seed: 0
+monitor: auto
+patience: null
+engine: auto
+watch: false
+workers: 1
+save_seconds: 30
+loss:
+  label_smoothing: 0.0
+model:
+  _target_: mlplab.models.ApiMLP
+  hidden_sizes: 4
+  activation: relu
+  init: xavier
+  bias_init: auto
+  dropout: 0.0
+  norm: none
+optimizer:
+  name: adamw
+  lr: 0.03197
+  weight_decay: 0.01
+  beta1: 0.9
+  beta2: 0.999
+  eps: 1.0e-08
+schedule:
+  name: cosine
+  warmup: 0.0
+trainer:
+  accelerator: cpu
+  max_epochs: 4
+  precision: null
+  gradient_clip_val: null
+  accumulate_grad_batches: null
+  benchmark: null
+  callbacks: null
+  check_val_every_n_epoch: null
+  detect_anomaly: null
+  deterministic: null
+  devices: null
+  enable_model_summary: null
+  enable_progress_bar: null
+  fast_dev_run: null
+  gradient_clip_algorithm: null
+  inference_mode: null
+  limit_test_batches: null
+  limit_train_batches: null
+  limit_val_batches: null
+  log_every_n_steps: null
+  logger: null
+  max_steps: null
+  max_time: null
+  min_epochs: null
+  min_steps: null
+  num_sanity_val_steps: null
+  overfit_batches: null
+  plugins: null
+  profiler: null
+  strategy: null
+  val_check_interval: null
+search:
+  name: random
+  trials: 2
+  batch: 16
+  seed: 0
+data:
+  _target_: mlplab.data.Table
+  path: clinic.csv
+  target: mark
+  task: auto
+  drop: []
+  keep: []
+  categorical: []
+  test_path: null
+  test_fraction: 0.2
+  val_fraction: 0.1
+  folds: null
+  fold: null
+  group: null
+  time: null
+  duplicates: together
+  split_seed: 0
+  encoding: null
+  delimiter: null
+  decimal: null
+  date_order: null
+  sheet: null
+  missing: []
+  batch_size: null
+  standardize: true

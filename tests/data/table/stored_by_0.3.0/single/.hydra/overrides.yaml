@@ -1,0 +1,9 @@
+- data=table
+- data.path=clinic.csv
+- data.target=mark
+- model.hidden_sizes=4
+- trainer.max_epochs=4
+- trainer=cpu
+- workers=1
+- watch=false
+- optimizer.lr=0.05
