@@ -92,6 +92,12 @@ def test_a_users_config_yaml_is_laid_over_the_built_in_one(jobs, flag, text, arg
     assert job.hydra["runtime"]["choices"]["hydra/launcher"] == "stacked"
 
 
+def test_folds_go_to_the_run_folder_that_a_file_names(jobs, tmp_path):
+    write("mine/config.yaml", "hydra: {run: {dir: here}}")
+    found = jobs("-cd mine data=table data.path=a.csv data.target=y data.folds=2")
+    assert [job.folder for job in found] == [tmp_path / "here/0", tmp_path / "here/1"]
+
+
 def test_an_edited_copy_of_conf_is_used(jobs):
     shutil.copytree(CONF, "mine")
     write("mine/config.yaml", (CONF / "config.yaml").read_text().replace("seed: 0", "seed: 4"))
@@ -167,6 +173,7 @@ def test_a_swept_helper_is_recorded_as_a_number(train):
         ("-m seed=1,2 hydra.sweep.dir=out/${seed}", "hydra.sweep.dir: it belongs to the whole"),
         ("-m seed=1,2 +hydra.job.env_set.X=${seed}", "hydra.job.env_set: it belongs to the whole"),
         ("-m seed=1,2 hydra/job_logging=default", "hydra/launcher=basic"),
+        ("-m hydra/sweeper=basic hydra.sweeper.max_batch_size=1 seed=0,1", "all jobs at once"),
         ("-m workers=1,2", "workers: it belongs to the whole sweep"),
         ("hydra.output_subdir=null", "hydra.output_subdir"),
         ("hydra.job.env_copy=[NO_SUCH_VARIABLE]", "NO_SUCH_VARIABLE"),

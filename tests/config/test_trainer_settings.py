@@ -70,6 +70,7 @@ def test_loggers_that_found_the_same_version_free_get_one_each(monkeypatch):
     ("setting", "words"),
     [
         ("trainer.logger=csv", "CSVLogger"),
+        ("trainer.callbacks=early", "[{_target_:"),
         ("+trainer.num_nodes=2", "one machine"),
         ("+trainer.enable_checkpointing=false", "always keeps"),
         ("+trainer.barebones=true", "always keeps"),

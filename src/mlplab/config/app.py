@@ -20,9 +20,9 @@ from mlplab.config.compose import Job, as_tree, make_job
 from mlplab.config.grid import check_range, grid_axes
 from mlplab.config.hydra_errors import as_input_errors
 from mlplab.config.hydra_logging import log_as_hydra, log_one_job
-from mlplab.config.primary import primary_config
+from mlplab.config.primary import primary_config, read_config
 from mlplab.config.settings import by_key
-from mlplab.config.spelling import FOLDERS, respell
+from mlplab.config.spelling import FOLDERS, quoted, respell
 from mlplab.errors import InputError
 
 # A checkout has conf/ at its top; a wheel has it inside the package.
@@ -75,6 +75,10 @@ class App:
                     raise InputError(f"search.name={job.search.name}: a search needs -m")
                 if not job.config.data.fold_overrides():
                     return self._single(job, single, config)
+                if _names_only_the_run_folder(config):  # folds make a sweep of what was one run
+                    config, _ = self._compose(
+                        [*overrides, f"hydra.run.dir={quoted(str(job.folder))}"]
+                    )
             return self._sweep(task, config)
 
     def _single(self, job: Job, train: Train, config: DictConfig) -> Path:
@@ -98,6 +102,9 @@ class App:
         )
         if config.search.name != "grid" and not getattr(sweeper, "searches", False):
             raise InputError(f"search={config.search.name} needs hydra/sweeper=mlplab")
+        launcher = getattr(sweeper, "launcher", None)
+        if getattr(sweeper, "max_batch_size", None) and getattr(launcher, "trains_together", False):
+            raise InputError("hydra.sweeper.max_batch_size: this launcher takes all jobs at once")
         callbacks.on_multirun_start(config=config, config_name=self.config_name)
         try:
             sweeper.sweep(list(as_tree(config)["hydra"]["overrides"]["task"]))
@@ -169,6 +176,11 @@ def current_job(config: DictConfig) -> Job:
     whole = OmegaConf.create({**OmegaConf.to_container(config), "hydra": hydra})  # type: ignore[dict-item]
     tree = as_tree(whole)
     return make_job(tree, config, Path(hydra.runtime.output_dir))
+
+
+def _names_only_the_run_folder(config: DictConfig) -> bool:
+    own, usual = as_tree(config)["hydra"], read_config(CONF / "config.yaml")["hydra"]
+    return own["run"]["dir"] != usual["run"]["dir"] and own["sweep"]["dir"] == usual["sweep"]["dir"]
 
 
 def _check_flags(args: Namespace) -> None:

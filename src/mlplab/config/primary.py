@@ -23,7 +23,7 @@ def primary_config(name: str, folders: Sequence[Path], conf: Path, chosen: Colle
     files = [file for folder in folders if (file := folder / f"{name}.yaml").is_file()]
     if not files or "/" in name:
         return name
-    own, base = _read(files[0]), _read(conf / "config.yaml")
+    own, base = read_config(files[0]), read_config(conf / "config.yaml")
     entries = own.pop("defaults", [])
     if not isinstance(entries, list) or not all(isinstance(e, str | dict) for e in entries):
         raise InputError(f"{files[0]}: defaults should be a list, with entries like `- data: xor`")
@@ -46,7 +46,7 @@ def primary_config(name: str, folders: Sequence[Path], conf: Path, chosen: Colle
     return _PRIMARY
 
 
-def _read(file: Path) -> Tree:
+def read_config(file: Path) -> Tree:
     values = OmegaConf.to_container(OmegaConf.load(file))
     if not isinstance(values, dict):
         raise InputError(f"{file}: it should hold keys and values, such as `seed: 1`")

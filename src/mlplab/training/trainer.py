@@ -89,6 +89,8 @@ def is_distributed(config: TrainerConfig) -> bool:
 
 
 def _check(options: dict[str, Any]) -> None:
+    if not all(isinstance(c, Callback) for c in _as_list(options.get("callbacks", []))):
+        raise InputError("write [{_target_:pytorch_lightning.callbacks.LearningRateMonitor}]")
     if options.get("num_nodes", 1) != 1:
         raise InputError("a trial trains on one machine; a sweep can use several, through Ray")
     if options.get("enable_checkpointing") is False or options.get("barebones"):
