@@ -35,7 +35,9 @@ def their_rows(path: Path, **options: object) -> dict[str, tuple[np.ndarray, np.
     """mlplab's own split, unscaled, so that both sides are scored on the same rows."""
     from mlplab.data import Table
 
-    data = Table(path, "target", **options).load()
+    with path.open() as file:
+        names = next(csv.reader(file))[:-1]
+    data = Table(path, "target", keep=names, **options).load()  # no clipping, and no logarithms
     splits = {"train": data.train, "val": data.val, "test": data.test}
     return {name: (rows.x.double().numpy(), rows.y.numpy()) for name, rows in splits.items()}
 
