@@ -120,3 +120,15 @@ def write_files(folder, files):
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         Path(folder, name).write_bytes(content)
+
+
+def train_in_this_process(monkeypatch):
+    """So that a sweep sees a test's patches, even where its workers could not be forked."""
+    from mlplab.sweeps import pool
+
+    def start(self, size, datasets):
+        self.size, self.datasets = 1, datasets
+
+    monkeypatch.setattr(pool.Pool, "__init__", start)
+    for name in ("submit", "wait", "close"):
+        monkeypatch.setattr(pool.Pool, name, getattr(pool.InProcess, name))

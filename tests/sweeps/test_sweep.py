@@ -19,6 +19,7 @@ from support import (
     result,
     spawn,
     sweep_outcome,
+    train_in_this_process,
     trial_folders,
 )
 
@@ -83,7 +84,7 @@ def test_a_stack_is_freed_before_the_next_is_built_even_if_it_raised(train, monk
 
     monkeypatch.setattr(StackedModule, "__init__", counting)
     monkeypatch.setattr(StackedModule, "training_step", short_of_memory)
-    monkeypatch.setattr("mlplab.sweeps.pool._can_fork", lambda: True)  # to inherit the patches
+    train_in_this_process(monkeypatch)
     train(f"-m {SMALL} workers=1 seed=0,1 trainer.max_epochs=1,2")
     # The four together, and then for each half two fits and two tests.
     assert Path("alive.txt").read_text().split() == ["0"] * 9
@@ -140,7 +141,7 @@ def test_when_a_stack_raises_only_the_trial_at_fault_fails(train, monkeypatch):
         step(self, block)
 
     monkeypatch.setattr(StackedModule, "training_step", faulty)
-    monkeypatch.setattr("mlplab.sweeps.pool._can_fork", lambda: True)  # to inherit the patches
+    train_in_this_process(monkeypatch)
     folders = trial_folders(train(arguments, status=1))
     assert result(folders.pop(2))["error"].startswith("MemoryError")
     assert [outcome(folder) for folder in folders] == expected[:2] + expected[3:]

@@ -26,7 +26,12 @@ def claims():
 
 
 @pytest.mark.parametrize(
-    "more", ["", "engine=autograd trainer.max_epochs=4", "loss.label_smoothing=0.1"]
+    "more",
+    [
+        "",
+        "engine=autograd trainer.max_epochs=6 optimizer.lr=0.03 data.batch_size=256",
+        "loss.label_smoothing=0.1",
+    ],
 )
 def test_a_rare_class_is_found_where_balanced_accuracy_is_the_monitor(train, claims, more):
     run = train(f"{RARE} {more}")

@@ -1,12 +1,12 @@
 """predict."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from mlplab.commands import Commands, add_command
 from mlplab.errors import InputError
 from mlplab.signals import interruptible
+from mlplab.terminal import print_data, say
 
 
 def register(commands: Commands) -> None:
@@ -56,9 +56,9 @@ def predict(args: argparse.Namespace) -> int:
         found = predict_files(model, args.files, spelling, invert=args.invert)
         text = to_csv(found, model)
         for note in found.notes:
-            print(f"Note: {note}", file=sys.stderr)
+            say(f"Note: {note}", stderr=True)
         if args.output is None or args.output == Path("-"):
-            sys.stdout.write(text)
+            print_data(text)
         elif args.output.exists() and not args.output.is_file():  # a pipe or a device
             args.output.write_bytes(text.encode())
         else:

@@ -9,6 +9,7 @@ from mlplab.commands import Commands, add_command
 from mlplab.commands.training import add_new_paths
 from mlplab.errors import InputError
 from mlplab.signals import interruptible
+from mlplab.terminal import print_data
 
 _FORMATS = {".csv": "csv", ".json": "json", ".md": "markdown"}
 
@@ -70,7 +71,7 @@ def leaderboard(args: argparse.Namespace) -> int:
         write_output(Path(args.output), text.encode())
         print(f"Wrote {args.output}")
     else:
-        sys.stdout.write(text)
+        print_data(text)
     return 0
 
 

@@ -68,6 +68,11 @@ def load_stored(values: Mapping[str, Any], *, trust: bool, only: str | None = No
     config = validate(values)
     if not trust:
         refuse_untrusted(foreign_targets(config, only))
+        if only is None and (root := config.trainer.others.get("default_root_dir")):
+            raise InputError(
+                f"This run has trainer.default_root_dir={root}, and so may write outside its "
+                "folder. If you trust it, pass --trust."
+            )
     return config
 
 

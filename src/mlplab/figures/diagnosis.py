@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from mlplab.figures import predictions
 from mlplab.figures.pixels import is_image
 from mlplab.figures.plane import Plane, decision_boundary, response_surface
+from mlplab.objective import Classification, Objective
 
 SAMPLES = 24
 
@@ -25,17 +26,17 @@ def diagnose(
     predict: Callable[[np.ndarray], np.ndarray],
     x: np.ndarray,
     y: np.ndarray,
-    classes: list[str] | None,
+    objective: Objective,
     names: Sequence[str] = (),
 ) -> Iterator[Captioned]:
-    """`predict` gives class probabilities or, with no classes, values in the units of `y`."""
+    """`predict` gives class probabilities or, for a regression, values in the units of `y`."""
     outputs = predict(x)
-    if classes is None:
+    if not isinstance(objective, Classification):
         figure = predictions.predicted_against_true(y, outputs)
         caption = "In the target's own units. A perfect model lies on the line."
         yield Captioned("predicted_against_true", "Predicted against true", caption, figure)
     else:
-        predicted = outputs.argmax(1)
+        classes, predicted = objective.classes, objective.decide(outputs)
         caption = f"{(predicted == y).sum():,} of {len(y):,} rows are right."
         if len(np.union1d(y, predicted)) > predictions.MOST_CLASSES:
             caption += f" Only the {predictions.MOST_CLASSES} commonest classes are drawn."
@@ -50,11 +51,11 @@ def diagnose(
         plane = Plane.around(x)
         if len(names) == 2:
             plane = replace(plane, names=(names[0], names[1]))
-        if classes is None:
+        if not isinstance(objective, Classification):
             figure = response_surface(plane, predict(plane.points), x, y)
             caption = "The prediction everywhere, under rows coloured by their true value."
             yield Captioned("response_surface", "Response surface", caption, figure)
         else:
-            figure = decision_boundary(plane, predict(plane.points), x, y, classes)
+            figure = decision_boundary(plane, predict(plane.points), x, y, objective)
             caption = "The predicted class everywhere, paler where the model is unsure."
             yield Captioned("decision_boundary", "Decision boundary", caption, figure)

@@ -1,6 +1,5 @@
 """What a network, or one neuron, computes over a plane of two inputs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from mlplab.figures.style import COLOURS, SEQUENTIAL, colour, label, panels, styled, thinned
+from mlplab.objective import Classification
 
 _MOST_POINTS = 1000  # more would hide the surface, and bloat an SVG
 
@@ -56,11 +56,11 @@ def draw_surface(
 
 @styled()
 def decision_boundary(
-    plane: Plane, probabilities: np.ndarray, x: np.ndarray, y: np.ndarray, classes: Sequence[str]
+    plane: Plane, probabilities: np.ndarray, x: np.ndarray, y: np.ndarray, objective: Classification
 ) -> Figure:
     """Each point in its predicted class's colour, paler where unsure, under the true rows."""
     figure, [axes] = panels(size=(5.2, 4.2))
-    predicted = probabilities.argmax(1)
+    classes, predicted = objective.classes, objective.decide(probabilities)
     chance = 1 / max(len(classes), 2)
     strength = 0.08 + 0.3 * (probabilities.max(1, keepdims=True) - chance) / (1 - chance)
     tints = to_rgba_array(COLOURS)[predicted % len(COLOURS), :3]

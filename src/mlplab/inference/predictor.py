@@ -16,6 +16,7 @@ from mlplab.errors import InputError
 from mlplab.inference import onednn
 from mlplab.inference.inputs import as_batch, is_table
 from mlplab.inference.winner import trials_to_use
+from mlplab.objective import Objective
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.trial import Trial
 
@@ -65,7 +66,7 @@ class Predictor(nn.Module):
         self.info = trials[0].record.data
         self.classes = self.info.classes
         self.members: Any = nn.ModuleList(Member(trial, trust=trust) for trial in trials)
-        self.objective = self.members[0].objective
+        self.objective: Objective = self.members[0].objective
         self.eval()
 
     def forward(self, x: Any) -> Tensor:

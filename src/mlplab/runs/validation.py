@@ -8,9 +8,8 @@ import numpy as np
 
 from mlplab.errors import InputError
 from mlplab.runs.files import read_bytes, write_atomically
-from mlplab.runs.trial import Trial
+from mlplab.runs.trial import VALIDATION, Trial
 
-VALIDATION = "validation.npz"
 MAX_OUTPUTS = 2**23  # rows times outputs, which makes a file of 32 MiB
 
 

@@ -16,6 +16,7 @@ from mlplab.config.settings import varying_settings
 from mlplab.config.space import Space
 from mlplab.config.validate import foreign_targets, validate
 from mlplab.errors import InputError, Interrupted
+from mlplab.machine import usable_cores
 from mlplab.runs.code_diff import keep_code
 from mlplab.runs.hydra_files import hydra_files
 from mlplab.runs.provenance import Provenance, capture
@@ -28,7 +29,7 @@ from mlplab.sweeps.pool import Executor, InProcess, Pool
 from mlplab.sweeps.prepare import prepare
 from mlplab.sweeps.progress import Display
 from mlplab.sweeps.ranks import Ranks
-from mlplab.sweeps.resources import usable_cores
+from mlplab.sweeps.resources import usable_gpus
 from mlplab.sweeps.sampling import propose, tried
 from mlplab.sweeps.session import Session
 from mlplab.terminal import make_console, short_path
@@ -166,7 +167,7 @@ class Campaign:
         if self.cluster:
             return self.cluster(config.workers, record.device, self.datasets)
         if self.search is not None:
-            default = torch.cuda.device_count() if record.device == "cuda" else usable_cores()
+            default = len(usable_gpus()) if record.device == "cuda" else usable_cores()
             return Pool(min(config.workers or default, len(self.trials)), self.datasets)
         if not is_distributed(config.trainer):
             return InProcess(self.datasets)

@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-import psutil
-
 from mlplab.config.build import instantiate
 from mlplab.config.data import TableData
 from mlplab.config.schema import TrialConfig
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError
+from mlplab.machine import free_host_memory
 from mlplab.runs.moved import Moves, note_match, places, with_moves
 from mlplab.runs.trial import Record
 from mlplab.text import printable
@@ -43,7 +42,7 @@ class Datasets:
             vars(data)["fetch"] = partial(_refuse_download, type(data).__name__)
         if (key := splits_key(config)) not in self._loaded:
             self._loaded[key] = data.splits
-            while len(self._loaded) > 1 and self._bytes() > psutil.virtual_memory().available / 4:
+            while len(self._loaded) > 1 and self._bytes() > free_host_memory() / 4:
                 del self._loaded[next(iter(self._loaded))]
         data.splits = self._loaded[key]
         return data

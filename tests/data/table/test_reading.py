@@ -427,7 +427,7 @@ def test_rows_above_the_header_are_counted():
 
 @pytest.mark.parametrize("target", [0, 2])
 def test_a_model_trained_with_no_header_predicts_with_none(target, mlplab):
-    rows = [[f"{i % 2 * 5 + i / 99:.3f}", f"{i * 7 % 11}.5"] for i in range(60)]
+    rows = [[f"{i % 2 * 5 + i / 99:.3f}", f"{i * 7 % 11}.5", "unused"] for i in range(60)]
     labels = ["oak", "elm"] * 30
     whole = [[*row[:target], y, *row[target:]] for row, y in zip(rows, labels, strict=True)]
     for name, table in {"whole.csv": whole, "new.csv": rows, "one.csv": rows[:1]}.items():

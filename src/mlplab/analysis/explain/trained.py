@@ -42,7 +42,7 @@ def _column_names(info: DataInfo) -> list[str]:
     from mlplab.data.table.recorded import Recorded
 
     names = []
-    for column in Recorded.of(info).columns:
+    for column in Recorded.of(info).features:
         parts = column.categories or range(1, column.width + 1)
         as_it_was = column.kind == "number" and column.width == 1 and not column.origin
         names += [column.name] if as_it_was else [f"{column.name}[{part}]" for part in parts]

@@ -22,4 +22,4 @@ def model_figures(trial: Trial, *, trust: bool) -> list[Captioned]:
 
     true = info.objective.truth(y)
     names = [column["name"] for column in info.details.get("columns", [])]
-    return list(diagnose(predict, x.numpy(), true.numpy(), info.classes, names))
+    return list(diagnose(predict, x.numpy(), true.numpy(), model.objective, names))

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import psutil
 import torch
 
 from mlplab.data.module import TensorDataModule
@@ -21,6 +20,7 @@ from mlplab.data.table.review import review
 from mlplab.data.table.split import Splitter
 from mlplab.data.table.target import baseline, is_uneven, strata
 from mlplab.errors import InputError
+from mlplab.machine import free_host_memory
 from mlplab.text import counted
 
 T = TypeVar("T")
@@ -107,6 +107,7 @@ class Table(TensorDataModule):
                 "target": roles.target,
                 "columns": [f.model_dump(mode="json", exclude_defaults=True) for f in features],
                 "decimal": self._frames()[0].spelling.decimal,
+                "width": len(main.columns) if (main := self._frames()[0]).headerless else None,
                 "missing": list(self.spelling.missing),
                 "split": self._split_name(examples),
                 "non_test_rows": len(learnt_from),
@@ -148,7 +149,7 @@ class Table(TensorDataModule):
         return digests
 
     def _check_memory(self, rows: int, width: int) -> None:
-        if (needed := 4 * rows * width) > (free := psutil.virtual_memory().available):
+        if (needed := 4 * rows * width) > (free := free_host_memory()):
             raise InputError(
                 f"{self.paths[0].name}: {rows:,} rows of {width:,} inputs need "
                 f"{needed / 2**30:,.1f} GiB, and {free / 2**30:,.1f} GiB is free. Each category is "

@@ -27,6 +27,8 @@ class Recorded(BaseModel):
     features: list[Feature] = Field(alias="columns")  # in the order of the network's inputs
     decimal: Decimal | None = None
     missing: tuple[str, ...] = ()
+    target: str | None = None
+    width: int | None = None  # of a training file with no header
 
     @property
     def columns(self) -> list[Feature]:
@@ -63,14 +65,15 @@ def read_new_rows(source: Any, info: DataInfo, spelling: Spelling | None = None)
     spelling = replace(spelling, missing=spelling.missing + recorded.missing, predicting=True)
     names = tuple(column.name for column in recorded.columns)
     text = tuple(column.name for column in recorded.columns if column.kind != "number")
-    frame = read_table(source, Wanted(names, text), spelling)
+    wanted = Wanted(names, text, recorded.target if recorded.width else None, recorded.width)
+    frame = read_table(source, wanted, spelling)
     if frame.spelling.decimal or recorded.decimal is None:
         return frame
     # A few rows may not show their decimal mark; the training file's is then the likely one.
     spelling = replace(spelling, decimal=recorded.decimal)
     if recorded.decimal == "point":
         return replace(frame, spelling=spelling)
-    return read_table(source, Wanted(names, text), spelling)
+    return read_table(source, wanted, spelling)
 
 
 def notes_on(frame: Frame, infos: list[DataInfo]) -> list[str]:

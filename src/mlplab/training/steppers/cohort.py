@@ -18,6 +18,7 @@ from mlplab.models.dropout import step_keys
 from mlplab.seeds import stream_seed
 from mlplab.training.choice import STACK_PRECISIONS
 from mlplab.training.engine import Batch, Snapshot, on_host
+from mlplab.training.generators import seed_generators
 from mlplab.training.steppers.base import Stepper, epoch_rates, steps_per_epoch
 from mlplab.training.steppers.probes import layer_on_the_inputs
 from mlplab.training.steppers.updater import Averages, Updater
@@ -71,7 +72,7 @@ class Cohort:
         steps = zip(
             rates.tolist(), rates.to(self.device, self.dtype), keys.to(self.device), strict=True
         )
-        torch.manual_seed(stream_seed(self.configs[0].seed, "dropout", epoch))
+        seed_generators(stream_seed(self.configs[0].seed, "dropout", epoch), self.device)
         totals: Any = 0
         for x, y in self._blocks("train", epoch):
             batches = zip(x.split(self.batch_size, 1), y.split(self.batch_size, 1), strict=True)
@@ -90,7 +91,7 @@ class Cohort:
 
     @torch.no_grad()
     def _evaluated(self, split: Split) -> Iterator[Batch]:
-        torch.manual_seed(stream_seed(self.configs[0].seed, split))
+        seed_generators(stream_seed(self.configs[0].seed, split), self.device)
         # Even in evaluation, the answers of a user's model may depend on the batch.
         own = any(model.own for model, _ in self.groups)
         size = self.batch_size if own else max(self.batch_size, 256)

@@ -127,7 +127,7 @@ class Watcher:
             from mlplab.figures.diagnosis import diagnose
             from mlplab.figures.saving import to_array
 
-            for found in diagnose(self._predict, x, y, info.classes):
+            for found in diagnose(self._predict, x, y, objective):
                 yield summaries.image(f"{split}_figures/{found.name}", to_array(found.figure))
 
     @torch.no_grad()
