@@ -24,6 +24,7 @@ save_seconds: 30 # save state for `mlplab resume` at the first epoch end after t
 
 loss:
   label_smoothing: 0.0
+  class_weight: null # balanced, a list in the order of the classes, or {name:weight}
 
 hydra:
   job:

@@ -15,18 +15,20 @@ from mlplab.data import Dataset, Rows, TensorDataModule
 class Blobs(TensorDataModule):
     """Random inputs of any size. With classes=0, a regression."""
 
-    def __init__(self, rows=50, features=5, classes=3, zeros=0, pixels=False, **options):
+    def __init__(self, rows=50, features=5, classes=3, zeros=0, pixels=False, targets=1, **options):
         for inherited in ("noise", "version"):
             options.pop(inherited, None)
         super().__init__(**options)
         self.rows, self.features, self.classes = rows, features, classes
-        self.zeros, self.pixels = zeros, pixels
+        self.zeros, self.pixels, self.targets = zeros, pixels, targets
 
     def load(self):
         generator = torch.Generator().manual_seed(int(os.environ.get("BLOBS_SEED", 0)))
         x = torch.randn(2, self.rows, self.features, generator=generator)
         y = torch.randint(self.classes or 1, [2, self.rows], generator=generator)
         y = y if self.classes else 10 * x.sum(2) + 100
+        if self.targets > 1:
+            y = torch.stack([y * k + x[..., 0] for k in range(self.targets)], 2)
         x = x * (torch.rand(x.shape, generator=generator) >= self.zeros)
         x = (x.abs() * 50).byte() if self.pixels else x
         names = [str(i) for i in range(self.classes)] or None

@@ -1,7 +1,6 @@
 """Random stacks of trials, and ways to train them with no folder."""
 
 from contextlib import closing
-from typing import get_args
 
 import torch
 from hypothesis import strategies as st
@@ -11,7 +10,7 @@ from pytorch_lightning import Callback
 from mlplab.config.build import build_network
 from mlplab.config.schema import API_MLP, SCRATCH_MLP
 from mlplab.config.validate import validate
-from mlplab.models.builder import ActivationName
+from mlplab.models.activations import ACTIVATIONS
 from mlplab.training.autograd import AutogradModule
 from mlplab.training.stacked import StackedModule, left_to_lightning
 from mlplab.training.steppers.batched import BatchedStepper
@@ -28,9 +27,26 @@ optimizers = st.one_of(
         {"name": st.just("sgd"), "lr": rates, "momentum": st.just(0.9), "weight_decay": decays}
     ),
     st.fixed_dictionaries({"name": st.just("sgd"), "lr": rates, "weight_decay": st.just(0.05)}),
+    st.fixed_dictionaries(
+        {"name": st.just("sgd"), "lr": rates, "momentum": st.just(0.9), "nesterov": st.just(True)}
+    ),
     # The default eps would magnify rounding noise wherever the true gradient is zero.
     st.fixed_dictionaries(
-        {"name": st.just("adamw"), "lr": rates, "weight_decay": decays, "eps": st.just(1e-4)}
+        {
+            "name": st.sampled_from(["adam", "adamw"]),
+            "lr": rates,
+            "weight_decay": decays,
+            "eps": st.just(1e-4),
+        }
+    ),
+    st.fixed_dictionaries(
+        {
+            "name": st.just("rmsprop"),
+            "lr": st.just(0.003),
+            "weight_decay": decays,
+            "momentum": st.sampled_from([0.0, 0.5]),
+            "eps": st.just(1e-3),
+        }
     ),
 )
 
@@ -60,6 +76,7 @@ def mixed_stacks(draw, precisions, widths=(1, 2, 3, 9, 16, 17, 40, 64, 70, 150))
         "features": draw(st.sampled_from([1, 2, 5, 8, 16, 33, 100])),
         "zeros": draw(st.sampled_from([0, 0.7, 0.95])),
         "pixels": draw(st.booleans()),
+        "targets": 1 if classes else draw(st.sampled_from([1, 1, 3, 20])),
         "standardize": draw(st.booleans()) and rows > 30,
     }
     seeds = draw(st.sampled_from([[0], [1], [0, 1, 2]]))
@@ -81,21 +98,27 @@ def mixed_stacks(draw, precisions, widths=(1, 2, 3, 9, 16, 17, 40, 64, 70, 150))
         model = {
             "_target_": draw(st.sampled_from([API_MLP, SCRATCH_MLP])),
             "hidden_sizes": draw(st.lists(st.sampled_from(widths), max_size=3)),
-            "norm": draw(st.sampled_from(["none", "none", "layer"])),
-            "activation": draw(st.sampled_from(get_args(ActivationName))),
+            "norm": draw(st.sampled_from(["none", "none", "layer", "batch"])),
+            "activation": draw(st.sampled_from(list(ACTIVATIONS))),
             "dropout": draw(st.sampled_from([0.0, 0.0, 0.1, 0.4])),
             "bias_init": "uniform",
         }
+        if draw(st.integers(0, 4)) == 0:
+            model["dropout"] = [0.3, 0.0, 0.1][: len(model["hidden_sizes"])]
+        if draw(st.integers(0, 3)) == 0:
+            model["embedding"] = draw(st.sampled_from(["scale", "periodic", "piecewise_linear"]))
+            model["embedding_size"] = draw(st.sampled_from([1, 5]))
+        class_weight = draw(st.sampled_from([None, None, "balanced"])) if classes else None
         smoothing = draw(st.sampled_from([0.0, 0.1])) if classes else 0.0
         for _ in range(draw(st.integers(1, 2))):
             optimizer = draw(plain_sgd if plain else optimizers)
             clip = draw(st.sampled_from([None, None, 0.3]))
             more = {
                 "schedule": {
-                    "name": draw(st.sampled_from(["constant", "cosine", "one_cycle"])),
+                    "name": draw(st.sampled_from(["constant", "cosine", "one_cycle", "step"])),
                     "warmup": draw(st.sampled_from([0.0, 0.4])),
                 },
-                "loss": {"label_smoothing": smoothing},
+                "loss": {"label_smoothing": smoothing, "class_weight": class_weight},
                 "seed": draw(st.sampled_from(seeds)),
                 "monitor": "val/balanced_acc" if classes else "val/rmse",
                 "decision": draw(st.sampled_from(["likeliest", "balanced"])),

@@ -7,17 +7,26 @@ Importing this needs no torch.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from mlplab import portable
 from mlplab.errors import InputError
+from mlplab.text import listed
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
 
     from mlplab.config.schema import LossConfig, TrialConfig
+
+
+class Scoring(NamedTuple):
+    smoothing: float = 0.0
+    class_weight: tuple[float, ...] = ()  # of each class's rows in the loss, unless all are equal
+    leaning: tuple[float, ...] = ()  # added to each output before the largest is chosen, if any
 
 
 class Objective(ABC):
@@ -39,9 +48,9 @@ class Objective(ABC):
         return self
 
     @property
-    def leaning(self) -> tuple[float, ...]:
-        """What is added to each output before the largest is chosen. Empty if nothing is."""
-        return ()
+    def scoring(self) -> Scoring:
+        """Equal for two trials of one kind if one `loss` and one `tally` serve both."""
+        return Scoring()
 
     @abstractmethod
     def choose(self, outputs: np.ndarray) -> np.ndarray:
@@ -52,8 +61,12 @@ class Objective(ABC):
         """Refuse settings that mean nothing here."""
 
     @abstractmethod
-    def summed_loss(self, outputs: "Tensor", y: "Tensor", settings: "LossConfig") -> "Tensor":
-        """What training minimises, for `outputs` of [rows, outputs] and `y` of [rows]."""
+    def loss(self, outputs: "Tensor", y: "Tensor", batch: "Tensor") -> "Tensor":
+        """What training minimises: the sum over trials of each one's mean over its batch.
+
+        `outputs` is [trials, rows, outputs]. `y` is those rows' targets, and `batch` the whole
+        batch's, of which under DDP they are a part.
+        """
 
     @abstractmethod
     def tally(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
@@ -81,6 +94,8 @@ class Classification(Objective):
     classes: list[str]
     class_rows: list[int]  # in the training split
     weights: tuple[float, ...] = ()  # if any, the answer has the largest probability times weight
+    class_weight: tuple[float, ...] = ()
+    smoothing: float = 0.0
 
     loss_name = "cross_entropy"
     monitors = ["val/acc", "val/balanced_acc", "val/loss"]
@@ -96,22 +111,36 @@ class Classification(Objective):
         return 1 + 2 * self.outputs
 
     def under(self, config: "TrialConfig") -> Self:
-        """Balanced accuracy is highest where each probability is divided by its class's share."""
-        if config.decision != "balanced":
-            return self
-        # A class with no training rows was never learnt, so it is not favoured.
+        # A class with no training rows was never learnt, so nothing favours it.
         rows = np.array([count or max(self.class_rows) for count in self.class_rows])
-        smoothing = config.loss.label_smoothing
-        shares = (1 - smoothing) * rows / sum(self.class_rows) + smoothing / self.outputs
-        return replace(self, weights=tuple((shares.max() / shares).tolist()))
+        smoothing, class_weight = config.loss.label_smoothing, self._class_weight(config.loss, rows)
+        weights: tuple[float, ...] = ()
+        if config.decision == "balanced":
+            # Balanced accuracy is highest where each probability is divided by its class's share
+            # of the loss.
+            shares = (1 - smoothing) * rows / sum(self.class_rows) + smoothing / self.outputs
+            shares *= class_weight or 1
+            weights = tuple((shares.max() / shares).tolist())
+        return replace(self, weights=weights, class_weight=class_weight, smoothing=smoothing)
 
-    @property
-    def leaning(self) -> tuple[float, ...]:
-        return tuple(portable.log(np.array(self.weights, np.float32)).tolist())
+    def _class_weight(self, settings: "LossConfig", rows: np.ndarray) -> tuple[float, ...]:
+        match settings.class_weight:
+            case "balanced":
+                return tuple((sum(self.class_rows) / (self.outputs * rows)).tolist())
+            case dict(by_name):
+                return tuple(by_name.get(name, 1.0) for name in self.classes)
+            case list(in_order):
+                return tuple(in_order)
+        return ()
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        leaning = portable.log(np.array(self.weights, np.float32))
+        return Scoring(float(self.smoothing), self.class_weight, tuple(leaning.tolist()))
 
     def choose(self, outputs: np.ndarray) -> np.ndarray:
         if self.weights:
-            outputs = outputs + np.array(self.leaning, outputs.dtype)
+            outputs = outputs + np.array(self.scoring.leaning, outputs.dtype)
         return outputs.argmax(1)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
@@ -119,12 +148,23 @@ class Classification(Objective):
         return (probabilities * self.weights if self.weights else probabilities).argmax(1)
 
     def check(self, settings: "LossConfig") -> None:
-        pass
+        given = settings.class_weight
+        unknown = isinstance(given, dict) and not given.keys() <= set(self.classes)
+        if unknown or (isinstance(given, list) and len(given) != self.outputs):
+            raise InputError(
+                f"loss.class_weight={given}: give weights by name, or a list of {self.outputs} in "
+                f"the order of the classes. They are {listed(self.classes, 20)}."
+            )
 
-    def summed_loss(self, outputs: "Tensor", y: "Tensor", settings: "LossConfig") -> "Tensor":
+    def loss(self, outputs: "Tensor", y: "Tensor", batch: "Tensor") -> "Tensor":
         from torch.nn.functional import cross_entropy
 
-        return cross_entropy(outputs, y, reduction="sum", label_smoothing=settings.label_smoothing)
+        summed = partial(cross_entropy, reduction="sum", label_smoothing=self.smoothing)
+        if not self.class_weight:
+            return summed(outputs.flatten(0, 1), y.flatten()) / batch.shape[1]
+        weight = _on_device(self.class_weight, outputs.dtype, outputs.device)
+        each = summed(outputs.mT, y, weight, reduction="none")
+        return (each.sum(1) / weight[batch].sum(1)).sum()
 
     def tally(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
         # With classes before rows, torch works on many rows at once.
@@ -133,7 +173,7 @@ class Classification(Objective):
         totals[:, 0] = -likelihoods.sum(1)
         totals.scatter_add_(1, 1 + y, totals.new_ones(y.shape))
         if self.weights:
-            outputs = outputs + outputs.new_tensor(self.leaning)
+            outputs = outputs + _on_device(self.scoring.leaning, outputs.dtype, outputs.device)
         return totals.scatter_add_(1, 1 + self.outputs + y, (outputs.argmax(2) == y).to(totals))
 
     def metrics(self, totals: list[float]) -> dict[str, float]:
@@ -157,10 +197,10 @@ class Classification(Objective):
 
 @dataclass(frozen=True)
 class Regression(Objective):
-    """The network predicts (y - offset) / scale."""
+    """For each target, the network predicts (y - offset) / scale. A lone target has no axis."""
 
-    offset: float
-    scale: float
+    offset: tuple[float, ...]
+    scale: tuple[float, ...]
 
     loss_name = "squared_error"
     monitors = ["val/rmse", "val/r2", "val/loss"]
@@ -168,51 +208,72 @@ class Regression(Objective):
 
     @property
     def outputs(self) -> int:
-        return 1
+        return len(self.offset)
 
     @property
     def totals(self) -> int:
-        """The loss, the rows, the targets and their squares."""
-        return 4
+        """For each target: the loss, the rows, its values and their squares."""
+        return 4 * self.outputs
 
     def choose(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs[:, 0]
+        return outputs[:, 0] if self.outputs == 1 else outputs
 
     def check(self, settings: "LossConfig") -> None:
         if smoothing := settings.label_smoothing:
             raise InputError(
                 f"loss.label_smoothing={smoothing}: regression has no labels to smooth"
             )
+        if settings.class_weight:
+            raise InputError(
+                f"loss.class_weight={settings.class_weight}: regression has no classes"
+            )
 
-    def summed_loss(self, outputs: "Tensor", y: "Tensor", settings: "LossConfig") -> "Tensor":
+    def loss(self, outputs: "Tensor", y: "Tensor", batch: "Tensor") -> "Tensor":
         from torch.nn.functional import mse_loss
 
-        return mse_loss(outputs.view_as(y), y, reduction="sum")
+        return mse_loss(outputs.view_as(y), y, reduction="sum") / (batch.shape[1] * self.outputs)
 
     def tally(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
         import torch
 
-        loss, y = _for_sums((outputs[..., 0] - y).square()), _for_sums(y)
-        return torch.stack([loss, torch.ones_like(y), y, y * y], 1).sum(2)
+        y = y.view_as(outputs)
+        loss, y = _for_sums((outputs - y).square()), _for_sums(y)
+        return torch.stack([loss, torch.ones_like(y), y, y * y], 3).sum(1).flatten(1)
 
     def metrics(self, totals: list[float]) -> dict[str, float]:
-        loss, rows, y, squares = totals
-        spread = squares - y * y / rows
+        """Each is the mean over the targets, as in scikit-learn."""
+        each = []
+        for i, scale in enumerate(self.scale):
+            loss, rows, y, squares = totals[4 * i : 4 * i + 4]
+            spread = squares - y * y / rows
+            r2 = 1 - loss / spread if spread > 1e-6 * squares else math.nan
+            each.append({"loss": loss / rows, "rmse": math.sqrt(loss / rows) * scale, "r2": r2})
         return {
-            "loss": loss / rows,
-            "rmse": math.sqrt(loss / rows) * self.scale,
-            "r2": 1 - loss / spread if spread > 1e-6 * squares else math.nan,
+            name: float(portable.total(np.array([e[name] for e in each]))) / len(each)
+            for name in each[0]
         }
 
     def decode(self, outputs: "Tensor") -> "Tensor":
         # float32 has too few digits for a target whose mean is far larger than its spread.
-        return outputs.flatten().double() * self.scale + self.offset
+        values = outputs.double()
+        if self.outputs == 1:
+            return values.flatten() * self.scale[0] + self.offset[0]
+        return values * values.new_tensor(self.scale) + values.new_tensor(self.offset)
 
     def truth(self, y: "Tensor") -> "Tensor":
         return self.decode(y)
 
     def answers(self, decoded: "Tensor") -> list[float]:
         return decoded.tolist()
+
+
+@lru_cache(1024)
+def _on_device(values: tuple[float, ...], dtype: "torch.dtype", device: "torch.device") -> "Tensor":
+    """Kept, because a copy to a GPU waits for all that is queued there."""
+    import torch
+
+    with torch.inference_mode(False):
+        return torch.tensor(values, dtype=dtype, device=device)
 
 
 def _for_sums(values: "Tensor") -> "Tensor":

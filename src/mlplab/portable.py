@@ -47,6 +47,16 @@ def total(x: np.ndarray) -> float:
     return float(x[0])
 
 
+def orthonormal_rows(x: np.ndarray) -> np.ndarray:
+    """By Gram-Schmidt, in float64. NumPy sums along a first axis in order, on any machine."""
+    columns = np.ascontiguousarray(x.T, np.float64)
+    for i in range(len(x)):
+        columns[:, i] /= math.sqrt(total(np.square(columns[:, i])))
+        unit, later = columns[:, i : i + 1], columns[:, i + 1 :]
+        later -= unit * (unit * later).sum(0)
+    return columns.T.copy()
+
+
 def _series(coefficients: list[float], x: Any) -> Any:
     result = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):

@@ -1,12 +1,9 @@
-from typing import get_args
-
 import pytest
 import torch
 from torch import nn
 
 from mlplab.models import ApiMLP, ScratchMLP, layer_shapes, parse_hidden_sizes
 from mlplab.models.activations import ACTIVATIONS
-from mlplab.models.builder import ActivationName
 from mlplab.models.layers import count_parameters
 
 
@@ -55,15 +52,11 @@ def test_each_form_of_an_activation_is_right_at_the_extremes(name):
     sizes = torch.tensor([0, 1e-30, 1e-4, 0.3, 3, 20, 100, 1e4, 1e30])
     x = torch.cat([sizes, -sizes]).requires_grad_()
     forms = ACTIVATIONS[name]
-    expected = forms.module()(x.double()).float()
+    expected = forms.module().double()(x.double()).float()
     found = forms.by_hand(x)
     torch.testing.assert_close(found, expected, rtol=1e-5, atol=1e-12)
     gradients = [torch.autograd.grad(y.sum(), x) for y in (found, expected)]
     torch.testing.assert_close(*gradients, rtol=1e-5, atol=1e-7)
-
-
-def test_the_config_offers_every_activation():
-    assert set(get_args(ActivationName)) == set(ACTIVATIONS)
 
 
 @pytest.mark.parametrize(

@@ -183,7 +183,7 @@ def test_the_metrics_match_the_definitions():
 def test_schedules_match_torchs(name, warmup, theirs):
     optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1)
     scheduler = theirs(optimizer)
-    for ours in rate_factors(ScheduleConfig(name=name, warmup=warmup), 50, range(50)):
+    for ours in rate_factors(ScheduleConfig(name=name, warmup=warmup), 50, range(50), 5):
         assert ours == pytest.approx(optimizer.param_groups[0]["lr"], rel=1e-9)
         optimizer.step()
         scheduler.step()

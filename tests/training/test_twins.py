@@ -1,7 +1,5 @@
 """Each stepper against its plain twin, the autograd engine."""
 
-from typing import get_args
-
 import pytest
 import torch
 from hypothesis import given, settings
@@ -10,7 +8,6 @@ from stacks import check_twins, fit, fit_twin, make_config, make_stepper, mixed_
 
 from mlplab.data import Dataset, Rows, TensorDataModule
 from mlplab.models.activations import ACTIVATIONS
-from mlplab.models.builder import ActivationName
 from mlplab.training.engine import Snapshot
 
 STEPPERS = ["compiled", "batched"]
@@ -29,7 +26,7 @@ def test_the_batched_stepper_follows_autograd(case):
 
 
 @pytest.mark.parametrize("optimizer", [{"name": "sgd"}, {"name": "adamw", "eps": 1e-3}])
-@pytest.mark.parametrize("activation", get_args(ActivationName))
+@pytest.mark.parametrize("activation", list(ACTIVATIONS))
 @pytest.mark.parametrize(("batch_size", "zeros"), [(7, 0), (64, 0.8)])
 def test_the_float32_kernels_match_autograd(batch_size, zeros, activation, optimizer):
     data = Blobs(3 * batch_size + 8, 40, zeros=zeros, batch_size=batch_size, standardize=True)
@@ -55,6 +52,7 @@ def through_one_unit(name, x):
     config = make_config(1, {"name": "sgd", "lr": 1.0}, hidden_sizes=1, activation=name)
     weights = {"linear0.weight": torch.ones(1, 1), "linear0.bias": torch.zeros(1)}
     weights |= {"linear1.weight": torch.tensor([[1.0], [0.0]]), "linear1.bias": torch.zeros(2)}
+    weights["activation0.weight"] = torch.tensor([0.25])  # which only prelu reads
     start = [Snapshot(weights, {})]
     with make_stepper("compiled", [config], [OneRow(x, int(x >= 0))], snapshots=start) as stepper:
         loss = stepper.train(0)[0, 0].item()
@@ -66,7 +64,7 @@ def test_the_float32_kernels_are_right_at_the_extremes(name):
     for size in [0.0, 1e-30, 1e-4, 0.3, 3.0, 20.0, 100.0, 1e4, 1e30]:
         for x in (size, -size):
             exact = torch.tensor([[x]], dtype=torch.float64, requires_grad=True)
-            outputs = torch.cat([ACTIVATIONS[name].module()(exact), torch.zeros(1, 1)], 1)
+            outputs = torch.cat([ACTIVATIONS[name].module().double()(exact), torch.zeros(1, 1)], 1)
             loss = torch.nn.functional.cross_entropy(outputs, torch.tensor([int(x >= 0)]))
             expected = loss.item(), torch.autograd.grad(loss, exact)[0].item()
             assert through_one_unit(name, x) == pytest.approx(expected, rel=2e-6, abs=2e-7), x

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, get_args
 
 from mlplab.commands import Commands, add_command
 from mlplab.errors import InputError
+from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import (
-    ActivationName,
     Init,
     parse_hidden_sizes,
 )
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from mlplab.analysis.explain.network import Network
 
-_ACTIVATIONS = get_args(ActivationName)
+_ACTIVATIONS = list(ACTIVATIONS)
 _MOST_PARAMETERS = 20_000_000  # to build; any number can be counted
 _FEW_ROWS = 16
 

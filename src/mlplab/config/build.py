@@ -74,7 +74,8 @@ def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
     accepted = inspect.signature(locate(config.model.target_class)).parameters
     arguments = {name: value for name, value in offered.items() if name in accepted}
     if isinstance(config.model, MLPConfig):
-        return instantiate(node, **arguments, seed=config.seed)
+        mlp = locate(config.model.target_class)
+        return mlp(**arguments, **config.model.for_data(info), seed=config.seed)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(stream_seed(config.seed, "init"))
         return instantiate(node, **arguments)

@@ -6,7 +6,7 @@ faster.
 
 from typing import Any, ClassVar
 
-from pydantic import NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator
 
 from mlplab.config.section import Fraction, Section
 
@@ -22,7 +22,7 @@ class OptimizerConfig(Section):
     @classmethod
     def _in_the_table(cls, name: str) -> str:
         if name not in OPTIMIZERS:
-            raise ValueError(f"should be {' or '.join(map(repr, OPTIMIZERS))}")
+            raise ValueError(f"should be one of {', '.join(OPTIMIZERS)}")
         return name
 
     def arguments(self) -> dict[str, Any]:
@@ -44,6 +44,14 @@ class SGDConfig(OptimizerConfig):
     torch_class = "SGD"
 
     momentum: Fraction = 0.0
+    nesterov: bool = False
+
+    @field_validator("nesterov")
+    @classmethod
+    def _has_momentum(cls, nesterov: bool, info: ValidationInfo) -> bool:
+        if nesterov and not info.data.get("momentum"):
+            raise ValueError("this needs momentum, such as optimizer.momentum=0.9")
+        return nesterov
 
     @property
     def averages(self) -> list[str]:
@@ -54,8 +62,8 @@ class SGDConfig(OptimizerConfig):
         return not any(self.model_dump(exclude={"name", "lr"}).values())
 
 
-class AdamWConfig(OptimizerConfig):
-    torch_class = "AdamW"
+class AdamConfig(OptimizerConfig):
+    torch_class = "Adam"
 
     beta1: Fraction = 0.9
     beta2: Fraction = 0.999
@@ -70,4 +78,25 @@ class AdamWConfig(OptimizerConfig):
         return ["exp_avg", "exp_avg_sq"]
 
 
-OPTIMIZERS: dict[str, type[OptimizerConfig]] = {"sgd": SGDConfig, "adamw": AdamWConfig}
+class AdamWConfig(AdamConfig):
+    torch_class = "AdamW"
+
+
+class RMSpropConfig(OptimizerConfig):
+    torch_class = "RMSprop"
+
+    alpha: Fraction = 0.99
+    momentum: Fraction = 0.0
+    eps: PositiveFloat = 1e-8
+
+    @property
+    def averages(self) -> list[str]:
+        return ["square_avg", "momentum_buffer"] if self.momentum else ["square_avg"]
+
+
+OPTIMIZERS: dict[str, type[OptimizerConfig]] = {
+    "sgd": SGDConfig,
+    "adam": AdamConfig,
+    "adamw": AdamWConfig,
+    "rmsprop": RMSpropConfig,
+}

@@ -4,12 +4,13 @@ conf/ has the defaults that users get. Those here fill in for keys that a stored
 they must never change.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeFloat,
+    PositiveFloat,
     PositiveInt,
     SerializeAsAny,
     ValidationInfo,
@@ -20,21 +21,64 @@ from pydantic import (
 from mlplab.config.data import DataConfig, GeneratedData, ImageData, OwnData, TableData
 from mlplab.config.optimizers import OPTIMIZERS, OptimizerConfig
 from mlplab.config.section import ByRows, Fraction, Section, Target, as_one_of
-from mlplab.data.info import DataInfo
-from mlplab.models.builder import ActivationName, BiasInit, Init, Norm, parse_hidden_sizes
+from mlplab.data.info import QUANTILES, DataInfo
+from mlplab.models.activations import ACTIVATIONS
+from mlplab.models.builder import BiasInit, EmbeddingName, Init, Norm, parse_hidden_sizes
 from mlplab.models.layers import Layer, mlp_layers
 
 
 class MLPConfig(Target):
     hidden_sizes: Annotated[tuple[int, ...], BeforeValidator(parse_hidden_sizes)] = (256,)
-    activation: ActivationName = "relu"
+    width: PositiveInt | None = None
+    depth: Annotated[int, Field(ge=0, le=1000)] | None = None
+    activation: str = "relu"
     init: Init = "auto"
+    init_scale: PositiveFloat = 1.0
     bias_init: BiasInit = "auto"
-    dropout: Fraction = 0.0
+    dropout: float | list[float] = 0.0
     norm: Norm = "none"
+    embedding: EmbeddingName = "none"
+    embedding_size: Annotated[int, Field(ge=1, le=QUANTILES)] = 8
+    embedding_frequency: PositiveFloat = 0.3
+
+    @model_validator(mode="after")
+    def _sizes_from_width_and_depth(self) -> Self:
+        """Either may be left out, and is then that of `hidden_sizes`."""
+        sizes = self.hidden_sizes
+        if self.width is not None or self.depth is not None:
+            if self.width is None and len(set(sizes)) != 1:
+                raise ValueError("model.depth needs model.width, or hidden sizes of one width")
+            depth = len(sizes) if self.depth is None else self.depth
+            vars(self)["hidden_sizes"] = sizes = (self.width or sizes[0],) * depth
+        if isinstance(self.dropout, list) and len(self.dropout) != len(sizes):
+            raise ValueError(
+                f"model.dropout={self.dropout} should be one rate, or a list of {len(sizes)}: "
+                "one for each hidden layer"
+            )
+        return self
+
+    @field_validator("activation")
+    @classmethod
+    def _in_the_table(cls, name: str) -> str:
+        if name not in ACTIVATIONS:
+            raise ValueError(f"should be one of {', '.join(ACTIVATIONS)}")
+        return name
+
+    @field_validator("dropout", mode="wrap")
+    @classmethod
+    def _rates(cls, given: Any, _: Any) -> float | list[float]:
+        rates = given if isinstance(given, list) else [given]
+        if not all(type(rate) in (int, float) and 0 <= rate < 1 for rate in rates):
+            raise ValueError("should be at least 0 and less than 1, or a list of such rates")
+        return list(map(float, given)) if isinstance(given, list) else float(given)
+
+    def for_data(self, info: DataInfo) -> dict[str, Any]:
+        """The arguments of either MLP, after its numbers of inputs and outputs."""
+        arguments = self.model_dump(exclude={"target_class", "width", "depth"})
+        return arguments | {"quantiles": info.quantiles}
 
     def layers(self, info: DataInfo) -> tuple[Layer, ...]:
-        return mlp_layers(info.in_features, info.out_features, **self.arguments())
+        return mlp_layers(info.in_features, info.out_features, **self.for_data(info))
 
 
 class OwnModel(Target, extra="allow"):
@@ -65,12 +109,28 @@ SHIPPED: dict[str, dict[str, type[Target]]] = {
 
 
 class ScheduleConfig(Section):
-    name: Literal["constant", "cosine", "one_cycle"] = "constant"
+    name: Literal["constant", "cosine", "one_cycle", "step"] = "constant"
     warmup: Fraction = 0.0
+
+
+class StepSchedule(ScheduleConfig):
+    step_size: PositiveInt | None = None
+    gamma: Annotated[float, Field(gt=0, le=1)] = 0.1
 
 
 class LossConfig(Section):
     label_smoothing: Fraction = 0.0
+    class_weight: Literal["balanced"] | list[float] | dict[str, float] | None = None
+
+    @field_validator("class_weight", mode="wrap")
+    @classmethod
+    def _positive_weights(cls, given: Any, check: Any) -> Any:
+        weights = list(given.values()) if isinstance(given, dict) else given
+        if given not in (None, "balanced") and not (
+            isinstance(weights, list) and all(type(w) in (int, float) and w > 0 for w in weights)
+        ):
+            raise ValueError("should be balanced, or weights above 0 such as [1,5] or {yes:5}")
+        return check({str(k): w for k, w in given.items()} if isinstance(given, dict) else given)
 
 
 class TrainerConfig(Section, extra="allow"):
@@ -94,7 +154,7 @@ class TrialConfig(Section):
     data: SerializeAsAny[DataConfig]
     model: SerializeAsAny[Target]
     optimizer: SerializeAsAny[OptimizerConfig]
-    schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
+    schedule: SerializeAsAny[ScheduleConfig] = Field(default_factory=ScheduleConfig)
     loss: LossConfig = Field(default_factory=LossConfig)
     trainer: TrainerConfig = Field(default_factory=TrainerConfig)
     seed: int = 0
@@ -119,6 +179,11 @@ class TrialConfig(Section):
     @classmethod
     def _by_name(cls, values: Any, info: ValidationInfo) -> Any:
         return as_one_of(OPTIMIZERS, values, "name", OptimizerConfig, info)
+
+    @field_validator("schedule", mode="before")
+    @classmethod
+    def _schedule_by_name(cls, values: Any, info: ValidationInfo) -> Any:
+        return as_one_of({"step": StepSchedule}, values, "name", ScheduleConfig, info)
 
     @property
     def mlp(self) -> MLPConfig:

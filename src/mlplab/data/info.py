@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from mlplab.objective import Classification, Objective, Regression
 
 Split = Literal["train", "val", "test"]
+QUANTILES = 32  # equal parts
 
 
 class DataInfo(BaseModel, frozen=True):
@@ -22,8 +23,10 @@ class DataInfo(BaseModel, frozen=True):
     classes: list[str] | None  # None for regression
     class_rows: list[int] = []  # each class's training rows
     # A regression network predicts (y - target_offset) / target_scale.
-    target_offset: float = 0.0
-    target_scale: float = 1.0
+    target_offset: float | list[float] = 0.0  # a list where there are several targets
+    target_scale: float | list[float] = 1.0
+    # For each input that is a number and not a flag: evenly spaced quantiles of it, once scaled.
+    quantiles: dict[int, list[float]] = {}
     monitor: str = "val/acc"  # what `monitor=auto` means on this data
     details: dict[str, Any] = {}  # plain values that only this kind of data understands
 
@@ -38,5 +41,9 @@ class DataInfo(BaseModel, frozen=True):
     @property
     def objective(self) -> Objective:
         if self.classes is None:
-            return Regression(self.target_offset, self.target_scale)
+            return Regression(_each(self.target_offset), _each(self.target_scale))
         return Classification(self.classes, self.class_rows)
+
+
+def _each(values: float | list[float]) -> tuple[float, ...]:
+    return tuple(values) if isinstance(values, list) else (values,)

@@ -10,14 +10,16 @@ import torch
 from torch import Tensor
 
 from mlplab import portable
-from mlplab.data.info import DataInfo, Split
+from mlplab.data.info import QUANTILES, DataInfo, Split
 from mlplab.errors import InputError
 from mlplab.seeds import split_order
+
+_SAMPLED_ROWS = 4096
 
 
 class Rows(NamedTuple):
     x: Tensor  # [rows, ...]: float32, or uint8 pixels
-    y: Tensor  # [rows]: int64 class numbers, or real numbers for regression
+    y: Tensor  # [rows] of int64 class numbers or real numbers, or [rows, targets] of the latter
 
     def to(self, device: torch.device) -> "Rows":
         return Rows(self.x.to(device), self.y.to(device))
@@ -62,10 +64,12 @@ def make_splits(
     if standardize:
         offset, scale = dataset.moments or _moments(train.x)
     regression = dataset.classes is None
-    [target_offset], [target_scale] = _moments(train.y[:, None]) if regression else ([0.0], [1.0])
+    means, spreads = _moments(train.y.reshape(len(train.y), -1)) if regression else ([0.0], [1.0])
     if regression:
         for split, (x, y) in rows.items():
-            rows[split] = Rows(x, ((y.double() - target_offset) / target_scale).float())
+            centred = y.double() - torch.tensor(means, dtype=torch.float64)
+            scaled = centred / torch.tensor(spreads, dtype=torch.float64)
+            rows[split] = Rows(x, scaled.float().squeeze(-1) if scaled.ndim > 1 else scaled.float())
     info = DataInfo(
         name=name,
         hash=digest.hexdigest(),
@@ -76,12 +80,24 @@ def make_splits(
         scale=scale,
         classes=dataset.classes,
         class_rows=_class_rows(train.y, dataset.classes),
-        target_offset=target_offset,
-        target_scale=target_scale,
+        target_offset=means if len(means) > 1 else means[0],
+        target_scale=spreads if len(spreads) > 1 else spreads[0],
+        quantiles={} if pixels else _quantiles(train.x, offset, scale),
         monitor=dataset.monitor or ("val/rmse" if regression else "val/acc"),
         details=dataset.details,
     )
     return Splits(rows, info, dataset.val_groups)
+
+
+def _quantiles(x: Tensor, offset: list[float], scale: list[float]) -> dict[int, list[float]]:
+    if x.ndim != 2:
+        return {}
+    sample = x[:: math.ceil(len(x) / _SAMPLED_ROWS)].float().numpy()
+    scaled = (sample - np.float32(offset)) / np.float32(scale)
+    ordered = np.sort(scaled.T)
+    numbers = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= 2)
+    found = ordered[numbers][:, np.arange(QUANTILES + 1) * (len(sample) - 1) // QUANTILES]
+    return dict(zip(numbers.tolist(), found.astype(float).round(4).tolist(), strict=True))
 
 
 def _class_rows(y: Tensor, classes: list[str] | None) -> list[int]:
@@ -91,14 +107,15 @@ def _class_rows(y: Tensor, classes: list[str] | None) -> list[int]:
 def _check(name: str, dataset: Dataset) -> None:
     """The kernels trust these facts, and would otherwise read and write the wrong memory."""
     shape, classes = list(dataset.train.x.shape[1:]), dataset.classes
+    targets = list(dataset.train.y.shape[1:2]) if classes is None else []
     for split in ("train", "val", "test"):
         if (rows := getattr(dataset, split)) is None:
             continue
         x, y = rows
-        if y.ndim != 1 or (len(y) and list(x.shape) != [len(y), *shape]):
+        if list(y.shape[1:]) != targets or (len(y) and list(x.shape) != [len(y), *shape]):
             raise InputError(
                 f"{name}: its {split} rows have x of shape {list(x.shape)} and y of shape "
-                f"{list(y.shape)}. They should be {[len(x), *shape]} and {[len(x)]}."
+                f"{list(y.shape)}. They should be {[len(x), *shape]} and {[len(x), *targets]}."
             )
         if classes is not None and len(y) and not 0 <= y.min() <= y.max() < len(classes):
             raise InputError(

@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -102,7 +103,7 @@ def _compare(model: Predictor, content: bytes) -> Exported:
     except Exception as error:  # onnxruntime's errors have no base class of their own
         raise InputError(f"onnxruntime cannot run the converted model: {error}") from None
     difference = float(torch.stack(differences).max())
-    if not difference <= TOLERANCE * model.info.target_scale:
+    if not difference <= TOLERANCE * np.max(model.info.target_scale):
         raise InputError(
             f"onnxruntime's answers differ from the model's by up to {difference:.2g}, "
             "so nothing was written"

@@ -1,63 +1,112 @@
-"""Every activation in its two forms: by hand, and as a torch module."""
+"""Every activation, by hand and as a torch module. Importing this needs no torch.
+
+To add one, write its function here under `@activation`. It then trains on every engine and device.
+A kernel, in training/kernels/activations.py, only makes it faster.
+"""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import TYPE_CHECKING, Literal
 
-import torch
-from torch import Tensor, nn
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
-from mlplab.models.layers import Activation
-
-
-def relu(x: Tensor) -> Tensor:
-    return torch.where(x <= 0, 0, x)  # this way round, NaN stays NaN
-
-
-def leaky_relu(x: Tensor) -> Tensor:
-    return torch.where(x > 0, x, Activation.leak * x)
-
-
-def _negative_magnitude(x: Tensor) -> Tensor:
-    """-|x|, whose exponential cannot overflow. Unlike abs, it keeps a gradient at zero."""
-    return torch.where(x >= 0, -x, x)
-
-
-def sigmoid(x: Tensor) -> Tensor:
-    small = torch.exp(_negative_magnitude(x))
-    return torch.where(x >= 0, 1, small) / (1 + small)
-
-
-def tanh(x: Tensor) -> Tensor:
-    small = torch.expm1(2 * _negative_magnitude(x))
-    return torch.where(x >= 0, -small, small) / (2 + small)
-
-
-def gelu(x: Tensor) -> Tensor:
-    return x * (0.5 * torch.erfc(-x / math.sqrt(2)))
-
-
-def silu(x: Tensor) -> Tensor:
-    return x * sigmoid(x)
-
-
-def identity(x: Tensor) -> Tensor:
-    return x
+LEAK, FIRST_SLOPE = 0.01, 0.25  # below zero: leaky_relu's slope, and where prelu's starts
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
 @dataclass(frozen=True)
 class Forms:
-    by_hand: Callable[[Tensor], Tensor]
-    module: Callable[[], nn.Module]
+    by_hand: Callable[..., Tensor]
+    torch_class: str  # its name in torch.nn
+    init: str  # what `model.init=auto` means with it
+    stuck: Literal["dead", "saturated"] | None  # how its units can stop learning
+    learns: bool  # whether it has a weight for each unit
+
+    def module(self, units: int = 1) -> nn.Module:
+        from torch import nn
+
+        kind = getattr(nn, self.torch_class)
+        return kind(units) if self.learns else kind()
 
 
-ACTIVATIONS = {
-    "relu": Forms(relu, nn.ReLU),
-    "sigmoid": Forms(sigmoid, nn.Sigmoid),
-    "tanh": Forms(tanh, nn.Tanh),
-    "gelu": Forms(gelu, nn.GELU),
-    "leaky_relu": Forms(leaky_relu, partial(nn.LeakyReLU, Activation.leak)),
-    "silu": Forms(silu, nn.SiLU),
-    "identity": Forms(identity, nn.Identity),
-}
+ACTIVATIONS: dict[str, Forms] = {}
+
+
+def activation(
+    torch_class: str,
+    init: str,
+    stuck: Literal["dead", "saturated"] | None = None,
+    learns: bool = False,
+) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
+    def register(by_hand: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        ACTIVATIONS[by_hand.__name__] = Forms(by_hand, torch_class, init, stuck, learns)
+        return by_hand
+
+    return register
+
+
+def _negative_magnitude(x: Tensor) -> Tensor:
+    """-|x|, whose exponential cannot overflow. Unlike abs, it keeps a gradient at zero."""
+    return x.where(x < 0, -x)
+
+
+@activation("ReLU", init="kaiming", stuck="dead")
+def relu(x: Tensor) -> Tensor:
+    return x.masked_fill(x <= 0, 0)  # this way round, NaN stays NaN
+
+
+@activation("Sigmoid", init="xavier", stuck="saturated")
+def sigmoid(x: Tensor) -> Tensor:
+    small = _negative_magnitude(x).exp()
+    return small.masked_fill(x >= 0, 1) / (1 + small)
+
+
+@activation("Tanh", init="xavier", stuck="saturated")
+def tanh(x: Tensor) -> Tensor:
+    small = (2 * _negative_magnitude(x)).expm1()
+    return small.where(x < 0, -small) / (2 + small)
+
+
+@activation("GELU", init="kaiming", stuck="dead")
+def gelu(x: Tensor) -> Tensor:
+    return x * (0.5 * (-x / math.sqrt(2)).erfc())
+
+
+@activation("LeakyReLU", init="kaiming", stuck="dead")
+def leaky_relu(x: Tensor) -> Tensor:
+    return x.where(x > 0, LEAK * x)
+
+
+@activation("SiLU", init="kaiming", stuck="dead")
+def silu(x: Tensor) -> Tensor:
+    return x * sigmoid(x)
+
+
+@activation("Identity", init="xavier")
+def identity(x: Tensor) -> Tensor:
+    return x
+
+
+@activation("PReLU", init="kaiming", learns=True)
+def prelu(x: Tensor, weight: Tensor | float = FIRST_SLOPE) -> Tensor:
+    return x.where(x > 0, weight * x)
+
+
+@activation("ELU", init="kaiming", stuck="dead")
+def elu(x: Tensor) -> Tensor:
+    return x.where(x > 0, x.masked_fill(x > 0, 0).expm1())
+
+
+@activation("SELU", init="lecun", stuck="dead")
+def selu(x: Tensor) -> Tensor:
+    return SELU_SCALE * x.where(x > 0, SELU_ALPHA * elu(x))
+
+
+@activation("Mish", init="kaiming", stuck="dead")
+def mish(x: Tensor) -> Tensor:
+    softplus = x.masked_fill(x < 0, 0) + _negative_magnitude(x).exp().log1p()
+    return x * tanh(softplus)

@@ -1,16 +1,29 @@
 """The MLP from torch's own layers."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from torch import nn
 
 from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import BiasInit, HiddenSizes, Init, Norm
 from mlplab.models.dropout import KeyedDropout
-from mlplab.models.layers import Activation, Dropout, Layer, LayerNorm, Linear, mlp_layers
+from mlplab.models.layers import (
+    Activation,
+    BatchNorm,
+    Dropout,
+    Embedding,
+    Layer,
+    LayerNorm,
+    Linear,
+    mlp_layers,
+)
+from mlplab.models.modules import AnyBatchNorm, NumberEmbedding
 from mlplab.models.weights import initial_weights
 
 
 class ApiMLP(nn.Sequential):
-    """Flatten, then Linear, LayerNorm, activation and Dropout per hidden layer, then Linear."""
+    """Flatten, then Linear, a norm, activation and Dropout per hidden layer, then Linear."""
 
     def __init__(
         self,
@@ -20,13 +33,23 @@ class ApiMLP(nn.Sequential):
         activation: str = "relu",
         init: Init = "auto",
         bias_init: BiasInit = "auto",
-        dropout: float = 0.0,
+        dropout: float | Sequence[float] = 0.0,
         norm: Norm = "none",
         seed: int | None = None,
+        **more: Any,
     ) -> None:
+        """`more` holds the other arguments of `mlp_layers`."""
         super().__init__()
         layers = mlp_layers(
-            in_features, out_features, hidden_sizes, activation, init, bias_init, dropout, norm
+            in_features,
+            out_features,
+            hidden_sizes,
+            activation,
+            init,
+            bias_init,
+            dropout,
+            norm,
+            **more,
         )
         self.add_module("flatten", nn.Flatten())
         for layer in layers:
@@ -44,8 +67,12 @@ def _module(layer: Layer) -> nn.Module:
             return nn.Linear(layer.inputs, layer.outputs, device="meta")
         case LayerNorm():
             return nn.LayerNorm(layer.outputs, layer.epsilon)
+        case BatchNorm():
+            return AnyBatchNorm(layer.outputs)
+        case Embedding():
+            return NumberEmbedding(layer)
         case Activation():
-            return ACTIVATIONS[layer.function].module()
+            return ACTIVATIONS[layer.function].module(layer.outputs)
         case Dropout():
             return KeyedDropout(layer.rate)
     raise NotImplementedError(layer)

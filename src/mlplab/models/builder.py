@@ -3,13 +3,15 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, cast
+
+from mlplab.models.activations import ACTIVATIONS
 
 HiddenSizes = int | str | Sequence[int]
-ActivationName = Literal["relu", "sigmoid", "tanh", "gelu", "leaky_relu", "silu", "identity"]
-Init = Literal["auto", "kaiming", "xavier", "normal", "ones"]
+Init = Literal["auto", "kaiming", "xavier", "lecun", "orthogonal", "normal", "ones"]
 BiasInit = Literal["auto", "zeros", "uniform", "ones"]
-Norm = Literal["none", "layer"]
+Norm = Literal["none", "layer", "batch"]
+EmbeddingName = Literal["none", "scale", "piecewise_linear", "periodic"]
 
 
 def parse_hidden_sizes(value: HiddenSizes) -> tuple[int, ...]:
@@ -38,9 +40,9 @@ def layer_shapes(
 
 
 def resolve_init(activation: str, init: Init, bias_init: BiasInit) -> tuple[Init, BiasInit]:
-    """Replace `auto`. Kaiming's variance makes up for the half that a rectifier cuts off."""
+    """Replace `auto`."""
     if init == "auto":
-        init = "xavier" if activation in ("sigmoid", "tanh", "identity") else "kaiming"
+        init = cast(Init, ACTIVATIONS[activation].init)
     if bias_init == "auto":
         bias_init = "ones" if init == "ones" else "zeros"
     return init, bias_init

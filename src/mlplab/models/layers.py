@@ -4,19 +4,23 @@ Both models, the initial weights, the parameter count and the compiled stepper w
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import ClassVar, get_args
 
+from mlplab.models.activations import ACTIVATIONS, LEAK
 from mlplab.models.builder import (
-    ActivationName,
     BiasInit,
+    EmbeddingName,
     HiddenSizes,
     Init,
     Norm,
-    layer_shapes,
+    parse_hidden_sizes,
     resolve_init,
 )
+
+Shapes = dict[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,44 @@ class Layer:
         return 0.0
 
     @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
+    def shapes(self) -> Shapes:
         """Of its parameters."""
         return {}
+
+    @property
+    def statistics(self) -> Shapes:
+        """The shapes of what it keeps in its `state_dict` without learning it."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Embedding(Layer):
+    """Several functions of each number among the inputs, then the inputs. All have a learned gain.
+
+    Each function is f(slope * x + offset). For `periodic`, f(t) is cos(2 pi t). For
+    `piecewise_linear` it is t, held between -1 and 1: a ramp from one quantile to the next.
+    """
+
+    function: EmbeddingName
+    sources: tuple[int, ...]  # the input that each function reads
+    ramps: tuple[tuple[float, float], ...]  # where each starts and ends at first
+    frequency: float  # the standard deviation of the cosines' first slopes
+    # The gains are stored divided by this, so that Adam changes them this many times as fast.
+    haste: ClassVar[float] = 1.0
+    first_gain: ClassVar[float] = 0.3  # of each function. That of an input is 1.
+
+    @property
+    def kind(self) -> str:
+        return self.function
+
+    @property
+    def setting(self) -> float:
+        return self.haste
+
+    @property
+    def shapes(self) -> Shapes:
+        each = (len(self.sources),)
+        return {"gain": (self.outputs,)} | ({"slope": each, "offset": each} if self.sources else {})
 
 
 @dataclass(frozen=True)
@@ -45,9 +84,10 @@ class Linear(Layer):
     inputs: int
     init: Init
     bias_init: BiasInit
+    init_scale: float = 1.0
 
     @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
+    def shapes(self) -> Shapes:
         return {"weight": (self.outputs, self.inputs), "bias": (self.outputs,)}
 
 
@@ -60,14 +100,31 @@ class LayerNorm(Layer):
         return self.epsilon
 
     @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
+    def shapes(self) -> Shapes:
         return {"weight": (self.outputs,), "bias": (self.outputs,)}
+
+
+@dataclass(frozen=True)
+class BatchNorm(Layer):
+    epsilon: ClassVar[float] = 1e-5
+    momentum: ClassVar[float] = 0.1  # how far each batch moves the running statistics
+
+    @property
+    def setting(self) -> float:
+        return self.epsilon
+
+    @property
+    def shapes(self) -> Shapes:
+        return {"weight": (self.outputs,), "bias": (self.outputs,)}
+
+    @property
+    def statistics(self) -> Shapes:
+        return {"running_mean": (self.outputs,), "running_var": (self.outputs,)}
 
 
 @dataclass(frozen=True)
 class Activation(Layer):
     function: str
-    leak: ClassVar[float] = 0.01  # leaky_relu's
 
     @property
     def kind(self) -> str:
@@ -75,7 +132,11 @@ class Activation(Layer):
 
     @property
     def setting(self) -> float:
-        return self.leak
+        return LEAK
+
+    @property
+    def shapes(self) -> Shapes:
+        return {"weight": (self.outputs,)} if ACTIVATIONS[self.function].learns else {}
 
 
 @dataclass(frozen=True)
@@ -94,33 +155,83 @@ def mlp_layers(
     activation: str = "relu",
     init: Init = "auto",
     bias_init: BiasInit = "auto",
-    dropout: float = 0.0,
+    dropout: float | Sequence[float] = 0.0,
     norm: Norm = "none",
+    *,
+    init_scale: float = 1.0,
+    embedding: EmbeddingName = "none",
+    embedding_size: int = 8,
+    embedding_frequency: float = 0.3,
+    quantiles: Mapping[int, Sequence[float]] | None = None,
 ) -> tuple[Layer, ...]:
-    """Linear, LayerNorm, activation and Dropout for each hidden size, and then Linear."""
-    _check("activation", activation, get_args(ActivationName))
+    """Any embedding; Linear, norm, activation and Dropout for each hidden size; and then Linear.
+
+    `quantiles` says which inputs are numbers to embed, and gives evenly spaced quantiles of each.
+    """
+    _check("activation", activation, ACTIVATIONS)
     _check("init", init, get_args(Init))
     _check("bias_init", bias_init, get_args(BiasInit))
     _check("norm", norm, get_args(Norm))
+    _check("embedding", embedding, get_args(EmbeddingName))
     init, bias_init = resolve_init(activation, init, bias_init)
-    shapes = layer_shapes(in_features, hidden_sizes, out_features)
+    sizes = parse_hidden_sizes(hidden_sizes)
     layers: list[Layer] = []
-    for i, (outputs, inputs) in enumerate(shapes):
-        layers.append(Linear(f"linear{i}", outputs, inputs, init, bias_init))
-        if i == len(shapes) - 1:
-            break
-        if norm == "layer":
-            layers.append(LayerNorm(f"norm{i}", outputs))
-        layers.append(Activation(f"activation{i}", outputs, activation))
-        if dropout:
-            layers.append(Dropout(f"dropout{i}", outputs, dropout))
+
+    def add_linear(number: int, outputs: int) -> None:
+        inputs = layers[-1].outputs if layers else in_features
+        layers.append(Linear(f"linear{number}", outputs, inputs, init, bias_init, init_scale))
+
+    if embedding != "none":
+        numbers = quantiles or {}
+        layers.append(
+            _embedding(embedding, in_features, numbers, embedding_size, embedding_frequency)
+        )
+    for i, (units, rate) in enumerate(zip(sizes, dropout_rates(dropout, len(sizes)), strict=True)):
+        add_linear(i, units)
+        if norm != "none":
+            layers.append({"layer": LayerNorm, "batch": BatchNorm}[norm](f"norm{i}", units))
+        layers.append(Activation(f"activation{i}", units, activation))
+        if rate:
+            layers.append(Dropout(f"dropout{i}", units, rate))
+    add_linear(len(sizes), out_features)
     return tuple(layers)
 
 
+def dropout_rates(dropout: float | Sequence[float], depth: int) -> Sequence[float]:
+    if not isinstance(dropout, Sequence):
+        return [dropout] * depth
+    if len(dropout) != depth:
+        raise ValueError(f"should be one rate, or a list of {depth}: one for each hidden layer")
+    return dropout
+
+
+def _embedding(
+    function: EmbeddingName,
+    inputs: int,
+    quantiles: Mapping[int, Sequence[float]],
+    size: int,
+    frequency: float,
+) -> Embedding:
+    sources: list[int] = []
+    ramps: list[tuple[float, float]] = []
+    for source, values in quantiles.items():
+        if function == "periodic":
+            sources += [source] * size
+        elif function == "piecewise_linear":
+            ends = sorted({values[round(i * (len(values) - 1) / size)] for i in range(size + 1)})
+            sources += [source] * (len(ends) - 1)
+            ramps += pairwise(ends)
+    outputs = len(sources) + inputs
+    return Embedding("embedding", outputs, function, tuple(sources), tuple(ramps), frequency)
+
+
 def by_linear(layers: Sequence[Layer]) -> list[list[Layer]]:
-    """Each linear layer, with those that follow it: what the docs call one layer of neurons."""
-    starts = [i for i, layer in enumerate(layers) if isinstance(layer, Linear)]
-    return [list(layers[a:b]) for a, b in zip(starts, [*starts[1:], None], strict=True)]
+    """Each linear layer, with those that follow it: what the docs call one layer of neurons.
+
+    An embedding counts as part of the first.
+    """
+    later = [i for i, layer in enumerate(layers) if isinstance(layer, Linear)][1:]
+    return [list(layers[a:b]) for a, b in pairwise([0, *later, len(layers)])]
 
 
 def count_parameters(layers: Sequence[Layer]) -> int:

@@ -1,5 +1,6 @@
 """The MLP from bare parameters: read it, edit it, train it with `model=scratch`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,13 +11,16 @@ from mlplab.models.builder import BiasInit, HiddenSizes, Init, Norm, layer_shape
 from mlplab.models.dropout import KeyedDropout
 from mlplab.models.layers import (
     Activation,
+    BatchNorm,
     Dropout,
+    Embedding,
     Layer,
     LayerNorm,
     Linear,
     by_linear,
     mlp_layers,
 )
+from mlplab.models.modules import NumberEmbedding
 from mlplab.models.weights import initial_weights
 
 
@@ -29,23 +33,37 @@ class ScratchMLP(nn.Module):
         activation: str = "relu",
         init: Init = "auto",
         bias_init: BiasInit = "auto",
-        dropout: float = 0.0,
+        dropout: float | Sequence[float] = 0.0,
         norm: Norm = "none",
         seed: int | None = None,
+        **more: Any,
     ) -> None:
+        """`more` holds the other arguments of `mlp_layers`."""
         super().__init__()
         self.layers = mlp_layers(
-            in_features, out_features, hidden_sizes, activation, init, bias_init, dropout, norm
+            in_features,
+            out_features,
+            hidden_sizes,
+            activation,
+            init,
+            bias_init,
+            dropout,
+            norm,
+            **more,
         )
         self.activation = ACTIVATIONS[activation].by_hand
         self.shapes = layer_shapes(in_features, hidden_sizes, out_features)
-        weights = initial_weights(self.layers, seed)
         for layer in self.layers:
             if isinstance(layer, Dropout):
                 self.add_module(layer.name, KeyedDropout(layer.rate))
+            elif isinstance(layer, Embedding):
+                self.add_module(layer.name, NumberEmbedding(layer))
             elif layer.shapes:
-                parts = [(part, weights[f"{layer.name}.{part}"]) for part in layer.shapes]
-                self.add_module(layer.name, nn.ParameterDict(parts))
+                own = nn.ParameterDict([(p, torch.empty(size)) for p, size in layer.shapes.items()])
+                for part, size in layer.statistics.items():
+                    own.register_buffer(part, torch.empty(size))
+                self.add_module(layer.name, own)
+        self.load_state_dict(initial_weights(self.layers, seed), assign=True)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.layer_outputs(x)[-1]
@@ -69,8 +87,23 @@ class ScratchMLP(nn.Module):
                 centred = x - x.mean(1, keepdim=True)
                 variance = (centred**2).mean(1, keepdim=True)
                 return centred / torch.sqrt(variance + layer.epsilon) * own.weight + own.bias
+            case BatchNorm():
+                mean, variance = self._batch_statistics(own, x)
+                return (x - mean) / torch.sqrt(variance + layer.epsilon) * own.weight + own.bias
             case Activation():
-                return self.activation(x)
-            case Dropout():
+                return self.activation(x, own.weight) if layer.shapes else self.activation(x)
+            case Dropout() | Embedding():
                 return own(x)
         raise NotImplementedError(layer)
+
+    def _batch_statistics(self, own: Any, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each unit's mean and variance: the batch's while training, or else the running ones."""
+        if not self.training or len(x) <= 1:
+            return own.running_mean, own.running_var
+        mean = x.mean(0)
+        variance = ((x - mean) ** 2).mean(0)
+        with torch.no_grad():
+            unbiased = variance * len(x) / (len(x) - 1)
+            own.running_mean += BatchNorm.momentum * (mean - own.running_mean)
+            own.running_var += BatchNorm.momentum * (unbiased - own.running_var)
+        return mean, variance

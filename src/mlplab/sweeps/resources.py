@@ -8,9 +8,10 @@ from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.machine import free_host_memory, usable_cores
 from mlplab.runs.trial import Record
 from mlplab.training.choice import stepper_of
-from mlplab.training.kernels.plan import LANES, PASS_ROWS
+from mlplab.training.kernels.plan import LANES
 from mlplab.training.steppers.base import batch_rows, steps_per_epoch
 from mlplab.training.steppers.cohort import ROWS_AT_ONCE
+from mlplab.training.steppers.compiled import pass_rows
 from mlplab.training.trainer import is_distributed
 
 
@@ -51,7 +52,7 @@ def memory_needed(config: TrialConfig, record: Record) -> int:
     numbers = record.parameters * (7 + 4 * max(1, len(config.optimizer.averages)))
     rows, info = max(batch_rows(config, record.data.rows), 32), record.data
     if stepper_of(record, config) == "compiled":
-        rows = min(rows, PASS_ROWS)
+        rows = max(pass_rows(config, info), 32)
         numbers += 4 * LANES * info.in_features  # a narrow layer is padded
     else:
         numbers += 5 * ROWS_AT_ONCE * info.out_features  # outputs wait to be tallied together

@@ -54,9 +54,9 @@ class AutogradModule(Engine):
         x, y = self._share(batch)
         outputs = self(x)
         self._measure(outputs.detach(), y, "train")
-        total = self.info.objective.summed_loss(outputs, y, self.config.loss)
+        outputs = outputs.reshape(1, len(y), self.info.out_features)
         # DDP averages over processes, which makes this the mean over the whole batch.
-        return total * (self.trainer.world_size / len(batch[1]))
+        return self.objectives[0].loss(outputs, y[None], batch[1][None]) * self.trainer.world_size
 
     def evaluate(self, batch: Batch, split: Split) -> None:
         x, y = self._share(batch)
@@ -70,7 +70,7 @@ class AutogradModule(Engine):
         if schedule.name == "constant" and not schedule.warmup:
             return optimizer
         total = int(self.trainer.estimated_stepping_batches)
-        factors = rate_factors(schedule, total, range(total))
+        factors = rate_factors(schedule, total, range(total), self.config.trainer.max_epochs)
         scheduler = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: float(factors[min(step, total - 1)])
         )

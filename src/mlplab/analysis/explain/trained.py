@@ -26,7 +26,7 @@ def trained_network(trial: Trial) -> Network:
         raise InputError(f"Only mlplab's own MLPs can be explained, not {settings.target_class}")
     member = Member(trial)
     info, weights = member.info, member.network.state_dict()
-    model = ScratchMLP(info.in_features, info.out_features, **settings.arguments(), seed=0)
+    model = ScratchMLP(info.in_features, info.out_features, **settings.for_data(info), seed=0)
     model.load_state_dict(weights, assign=True)
     inputs, *hidden, _ = name_neurons(model)
     outputs = [f"P({name})" for name in info.classes] if info.classes else ["prediction"]

@@ -80,7 +80,9 @@ def gather(block: Block, start: int, rows: int) -> None:
     """Fill `block.inputs` from the rows at block.order[start : start + rows]."""
     inputs = block.inputs
     for row in range(rows):
-        cells(inputs.targets, 0, row, 1)[0] = block.targets[block.order[start + row]]
+        for k in range(inputs.targets.rows):
+            own = block.order[start + row] * inputs.targets.rows + k
+            cells(inputs.targets, k, row, 1)[0] = block.targets[own]
     if block.pixels.size:
         _gather_pixels(block.pixels, block.order, inputs, start, rows)
     else:

@@ -1,4 +1,4 @@
-"""exp, log and the normal distribution, from operations that every processor rounds alike."""
+"""exp, log, cos and the normal distribution, from operations that every processor rounds alike."""
 
 import math
 from typing import Any
@@ -29,6 +29,12 @@ _LOWEST = -500.0 if _DOUBLE else -50.0
 # Series, lowest power first.
 _EXP = tuple(1 / math.factorial(n + 1) for n in range(13 if _DOUBLE else 7))  # (exp(r) - 1) / r
 _LOG = tuple(2 / (2 * n + 1) for n in range(11 if _DOUBLE else 5))  # 2 atanh(s) / s, in s * s
+TAU = math.tau
+# sin(2 pi q) / q, in q * q
+_SINE = tuple(
+    (-1) ** n * math.prod([TAU] * (2 * n + 1)) / math.factorial(2 * n + 1)
+    for n in range(12 if _DOUBLE else 6)
+)
 # A Chebyshev fit of P(X > a) exp(a * a / 2) / t, in 2t - 1, where t = 1 / (1 + a / 4) and a < 10.
 # fmt: off
 _TAIL = (
@@ -58,7 +64,7 @@ def _series(coefficients: tuple[float, ...]) -> Any:
     return evaluate
 
 
-_exp_series, _log_series, _tail_series = map(_series, (_EXP, _LOG, _TAIL))
+_exp_series, _log_series, _sine_series, _tail_series = map(_series, (_EXP, _LOG, _SINE, _TAIL))
 
 
 @inlined
@@ -92,6 +98,14 @@ def log(x: Vector) -> Vector:
     m = x * view((2 * _BIAS - exponent) << _MANTISSA, REAL)
     s = (m - 1) / (m + 1)
     return fma(k, _LN2_HIGH, fma(k, _LN2_LOW, s * _log_series(s * s)))
+
+
+@inlined
+def cosine(turns: Vector) -> Vector:
+    """cos(2 pi turns): the sine of a quarter turn less the way to the nearest whole one."""
+    way = magnitude(turns - (turns + _ROUNDER - _ROUNDER))
+    quarter = 0.25 - where(way > 0.5, 0, way)  # a huge number is a whole one
+    return quarter * _sine_series(quarter * quarter)
 
 
 @inlined

@@ -20,12 +20,14 @@ from filelock import FileLock
 from llvmlite import binding
 
 from mlplab import portable
+from mlplab.models import activations, layers
 from mlplab.runs.files import write_atomically
 from mlplab.terminal import make_console
 from mlplab.training.kernels.plan import Packed
 from mlplab.training.kernels.target import VARIABLE, Target
 
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(portable.__file__)]
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_SOURCES += [Path(str(module.__file__)) for module in (portable, activations, layers)]  # constants
 _engines: list[binding.ExecutionEngine] = []  # each owns the memory that its code is in
 
 

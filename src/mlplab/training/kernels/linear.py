@@ -10,7 +10,7 @@ So both products simply run over `rows + based` rows.
 """
 
 from mlplab.training.kernels import one_output
-from mlplab.training.kernels.language import inlined, kernel
+from mlplab.training.kernels.language import Vector, inlined, kernel
 from mlplab.training.kernels.memory import load, no_integers, part, store, transpose
 from mlplab.training.kernels.plan import LANES, PANEL, WORD, Integers, Layer, Matrix, Team
 from mlplab.training.kernels.products import BFLOAT16, as_operand, correlate, multiply
@@ -43,6 +43,11 @@ def _task(task: int, cuts: int, columns: int, length: int, unit: int) -> tuple[r
     first, units, own = task // cuts * PANEL, pieces(length, unit), task % cuts
     along = range(units * own // cuts * unit, min(units * (own + 1) // cuts * unit, length))
     return range(first, min(first + PANEL, columns)), along
+
+
+@inlined
+def set_or_add(gradient: Matrix, row: int, column: int, sums: Vector, add: bool) -> None:
+    store(gradient, row, column, sums + load(gradient, row, column, LANES) if add else sums)
 
 
 @kernel
@@ -122,8 +127,7 @@ def weight_gradient(
         sums = (even + load(dy, rows - 1, column, LANES) if rows % 2 else even) + odd
         if based:
             store(dy, rows, column, sums)
-        bias = gradient.rows - 1
-        store(gradient, bias, column, sums + load(gradient, bias, column, LANES) if add else sums)
+        set_or_add(gradient, gradient.rows - 1, column, sums, add)
     if based:
         wait(team)
     cuts = _cuts(team, dy.columns)

@@ -5,15 +5,41 @@ They take LANES rows at a time, transposed, so that each lane is a row and each 
 
 import numpy as np
 
+from mlplab.training.kernels.batches import Pass
 from mlplab.training.kernels.functions import exp, log
 from mlplab.training.kernels.language import Vector, kernel
 from mlplab.training.kernels.memory import cells, load, part, store, transpose
-from mlplab.training.kernels.plan import LANES, OBJECTIVES, Block, Matrix, Network, Team
+from mlplab.training.kernels.plan import LANES, OBJECTIVES, Block, Doubles, Matrix, Network, Team
 from mlplab.training.kernels.team import pieces, share, wait
 from mlplab.training.kernels.vectors import fma, full, where
 
 CROSS_ENTROPY = OBJECTIVES.index("cross_entropy")
 _LOSS, _RIGHT = 0, 1  # the rows of `Block.scores`
+
+
+@kernel
+def _weighted_gradient(
+    outputs: Matrix, classes: int, labels: Vector, network: Network, inverse: Vector, scale: float
+) -> None:
+    """`outputs` times `inverse` are the probabilities."""
+    elsewhere, mass = network.smoothing / classes, full(0, LANES)
+    own = 1 - network.smoothing + elsewhere
+    for k in range(classes):
+        mass = fma(where(labels == k, own, elsewhere), network.class_weight[k], mass)
+    for k in range(classes):
+        target = where(labels == k, own, elsewhere) * network.class_weight[k]
+        store(outputs, k, 0, fma(load(outputs, k, 0, LANES), inverse * mass, 0 - target) * scale)
+
+
+@kernel
+def _divisor(block: Block, network: Network, first: int, batch_rows: int) -> float:
+    """Of the batch's summed loss: its number of targets or, as in torch, the sum of its weights."""
+    if not (block.training and network.class_weight.size):
+        return float(batch_rows * block.inputs.targets.rows)
+    weights = 0.0
+    for row in range(first, first + batch_rows):
+        weights += network.class_weight[int(block.targets[block.order[row]])]
+    return weights
 
 
 @kernel
@@ -38,39 +64,54 @@ def _cross_entropy(
         sums = sums + weight
     smoothing = network.smoothing
     inverse, elsewhere = 1 / sums, smoothing / classes
-    for k in range(classes):
-        target = where(labels == k, 1 - smoothing + elsewhere, elsewhere)
-        store(outputs, k, 0, fma(load(outputs, k, 0, LANES), inverse, 0 - target) * scale)
+    if network.class_weight.size:
+        _weighted_gradient(outputs, classes, labels, network, inverse, scale)
+    else:
+        for k in range(classes):
+            target = where(labels == k, 1 - smoothing + elsewhere, elsewhere)
+            store(outputs, k, 0, fma(load(outputs, k, 0, LANES), inverse, 0 - target) * scale)
     return log(sums) + (top - own), where(chosen == labels, 1, 0)
 
 
 @kernel
-def _squared_error(outputs: Matrix, targets: Vector, scale: float) -> Vector:
-    error = load(outputs, 0, 0, LANES) - targets
-    store(outputs, 0, 0, error * (2 * scale))
-    return error * error
+def _squared_errors(block: Block, outputs: Matrix, row: int, scale: float) -> None:
+    for k in range(block.inputs.targets.rows):
+        error = load(outputs, k, 0, LANES) - load(block.inputs.targets, k, row, LANES)
+        store(outputs, k, 0, error * (2 * scale))
+        store(block.scores, k, row, error * error)
 
 
 @kernel
-def _tally(block: Block, network: Network, rows: int, classes: int) -> None:
+def _tally_classes(block: Block, sums: Doubles, rows: int, classes: int) -> None:
     """Add each row to the totals in turn, in float64."""
-    sums, loss = network.totals, network.totals[0]
+    loss = sums[0]
     for row in range(rows):
         loss += cells(block.scores, _LOSS, row, 1)[0]
-        target = np.float64(cells(block.inputs.targets, 0, row, 1)[0])
-        if block.objective == CROSS_ENTROPY:
-            sums[1 + int(target)] += 1
-            sums[1 + classes + int(target)] += cells(block.scores, _RIGHT, row, 1)[0]
-        else:
-            sums[1] += 1
-            sums[2] += target
-            sums[3] += target * target
+        label = int(cells(block.inputs.targets, 0, row, 1)[0])
+        sums[1 + label] += 1
+        sums[1 + classes + label] += cells(block.scores, _RIGHT, row, 1)[0]
     sums[0] = loss
 
 
 @kernel
-def score(team: Team, block: Block, network: Network, first: int, rows: int, scale: float) -> None:
-    """Measure the last layer's y, and set its dy to `scale` times the loss's gradient."""
+def _tally_numbers(block: Block, sums: Doubles, rows: int) -> None:
+    for k in range(block.inputs.targets.rows):
+        loss, values, squares = sums[4 * k], sums[4 * k + 2], sums[4 * k + 3]
+        for row in range(rows):
+            loss += cells(block.scores, k, row, 1)[0]
+            target = np.float64(cells(block.inputs.targets, k, row, 1)[0])
+            values, squares = values + target, squares + target * target
+        sums[4 * k], sums[4 * k + 2], sums[4 * k + 3] = loss, values, squares
+        sums[4 * k + 1] += rows
+
+
+@kernel
+def score(team: Team, block: Block, network: Network, first: int, now: Pass, scale: float) -> None:
+    """Measure the last layer's y, and set its dy to `scale` times the loss's gradient.
+
+    `first` is the batch's first row in `block.order`.
+    """
+    rows, scale = now.rows, scale / _divisor(block, network, first, now.batch_rows)
     last = network.layers[network.layers.size - 1]
     count = last.y.columns
     height = pieces(count, LANES) * LANES
@@ -82,16 +123,18 @@ def score(team: Team, block: Block, network: Network, first: int, rows: int, sca
         for k in range(count if block.outputs.rows else 0):
             output = load(outputs, k, 0, LANES)
             store(block.outputs, network.place * count + k, first + row, output)
-        targets = load(block.inputs.targets, 0, row, LANES)
         if block.objective == CROSS_ENTROPY:
-            loss, right = _cross_entropy(outputs, count, targets, network, scale)
+            labels = load(block.inputs.targets, 0, row, LANES)
+            loss, right = _cross_entropy(outputs, count, labels, network, scale)
+            store(block.scores, _LOSS, row, loss)
             store(block.scores, _RIGHT, row, right)
         else:
-            loss = _squared_error(outputs, targets, scale)
-        store(block.scores, _LOSS, row, loss)
+            _squared_errors(block, outputs, row, scale)
         for k in range(0, count if block.training else 0, LANES):
             transpose(outputs, k, 0, last.dy, row, k)
     wait(team)
-    if team.member == 0:
-        _tally(block, network, rows, count)
+    if team.member == 0 and block.objective == CROSS_ENTROPY:
+        _tally_classes(block, network.totals, rows, count)
+    elif team.member == 0:
+        _tally_numbers(block, network.totals, rows)
     wait(team)

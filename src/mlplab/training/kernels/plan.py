@@ -10,19 +10,24 @@ PANEL = 64  # columns that a product works on together
 GROUP = 4  # inputs that are skipped together
 WORD = 64  # rows that one word of `Inputs.in_use` stands for
 # A batch goes through the network this many rows at a time, so that its values stay in the cache.
+# Only BatchNorm, which needs the whole batch at once, takes more.
 # The number decides where sums over rows are cut, so changing it changes results' last bits.
 PASS_ROWS = 256
 
 # All that has a kernel. A structure names one by its place here.
-LAYERS: tuple[str, ...] = ("Linear", "LayerNorm", "Dropout")
-LAYERS += ("relu", "leaky_relu", "sigmoid", "tanh", "gelu", "silu", "identity")
+EMBEDDINGS = ("scale", "piecewise_linear", "periodic")
+ACTIVATIONS: tuple[str, ...] = ("relu", "leaky_relu", "sigmoid", "tanh", "gelu", "silu", "identity")
+ACTIVATIONS += ("elu", "selu", "mish", "prelu")
+LAYERS = ("Linear", "LayerNorm", "BatchNorm", "Dropout", *ACTIVATIONS, *EMBEDDINGS)
 OBJECTIVES = ("cross_entropy", "squared_error")
-LOSS_SETTINGS = ("label_smoothing",)
+LOSS_SETTINGS = ("label_smoothing", "class_weight")
 OPTIMIZERS = {  # each with the settings that its kernel reads, in order
-    "sgd": ("weight_decay", "momentum"),
+    "sgd": ("weight_decay", "momentum", "nesterov"),
+    "adam": ("weight_decay", "beta1", "beta2", "eps"),
     "adamw": ("weight_decay", "beta1", "beta2", "eps"),
+    "rmsprop": ("weight_decay", "momentum", "alpha", "eps"),
 }
-SLOPE_NEEDS_INPUT = ("gelu", "silu")  # the other activations' follows from their output
+SLOPE_FROM_OUTPUT = ("relu", "leaky_relu", "sigmoid", "tanh", "identity")  # so x need not be kept
 
 Reals = Annotated[np.ndarray, "real"]  # of the precision that the kernels were compiled for
 Singles = Annotated[np.ndarray, "float32"]
@@ -48,12 +53,15 @@ class Layer(NamedTuple):
     y: Matrix  # [rows, outputs]; most activations overwrite x
     dx: Matrix  # the loss's gradient with respect to x
     dy: Matrix
-    weights: Matrix  # linear: [inputs + 1, outputs]; layer_norm: [2, outputs]; the bias is last
+    weights: Matrix  # linear: [inputs + 1, outputs], with the bias last; others: a row a parameter
     gradient: Matrix  # like `weights`; see `Bundle.folded`
     averages: Reals  # the optimiser's state: a copy of the weights' shape for each kind
-    kept: Matrix  # what the forward pass leaves for the backward pass, if x and y are not enough
-    setting: float  # dropout: its rate; layer_norm: epsilon; leaky_relu: the leak
+    # What the forward pass leaves for the backward pass, if x and y are not enough. BatchNorm's
+    # running statistics are its first two rows.
+    kept: Matrix
+    setting: float  # dropout: its rate; a norm: epsilon; leaky_relu: the leak; an embedding: haste
     number: int  # dropout: which of the network's dropout layers this is, counted from 1
+    sources: Integers  # an embedding: the input that each of its functions reads
 
 
 class Network(NamedTuple):
@@ -65,13 +73,17 @@ class Network(NamedTuple):
     rates: Doubles  # the learning rate at each step of this block
     clip: float  # the largest gradient norm, or 0
     smoothing: float
+    class_weight: Doubles  # or empty
     leaning: Doubles  # added to each output before the largest is chosen, unless it is empty
     place: int  # among the block's trials
     totals: Doubles  # the objective's tallies so far
 
 
 class Bundle(NamedTuple):
-    """Trials whose first layers lie side by side, so that narrow ones fill a panel together."""
+    """Trials whose first layers lie side by side, so that narrow ones fill a panel together.
+
+    A trial that begins with an embedding has a bundle to itself.
+    """
 
     first: Layer
     networks: Annotated[np.ndarray, Network]
@@ -87,7 +99,7 @@ class Inputs(NamedTuple):
     """
 
     x: Matrix  # (stored - offset) / scale - base
-    targets: Matrix  # [1, rows]
+    targets: Matrix  # [targets, rows]
     offset: Singles  # each of these three has a value for each input, padded to whole strips
     scale: Singles
     # Centring turns zeros into `base`. Taking it off brings them back, and one extra row, which
@@ -103,7 +115,7 @@ class Block(NamedTuple):
 
     pixels: Bytes  # the stored rows, [rows, inputs], are either here
     numbers: Singles  # or here
-    targets: Singles  # [rows]: class numbers or values
+    targets: Singles  # [rows, targets]: class numbers or values
     order: Integers  # the rows to take
     batch_size: int
     training: int
@@ -111,7 +123,7 @@ class Block(NamedTuple):
     dropout_keys: Integers  # one for each step
     objective: int  # in OBJECTIVES
     inputs: Inputs
-    scores: Matrix  # [2, rows]: room for each row's loss, and whether it was right
+    scores: Matrix  # room for each row's loss and whether it was right, or for each target's loss
     bundles: Annotated[np.ndarray, Bundle]
     outputs: Matrix  # [trials * outputs, rows]: an evaluation keeps them here, unless it is empty
 

@@ -8,7 +8,7 @@ from mlplab.training.kernels.team import own_strips, wait
 from mlplab.training.kernels.vectors import fma, full, lane, magnitude, sqrt, where
 
 _NEGLIGIBLE = 1e-300 if TARGET.real == "float64" else 1e-30
-SGD = list(OPTIMIZERS).index("sgd")
+SGD, ADAM, RMSPROP = map(list(OPTIMIZERS).index, ["sgd", "adam", "rmsprop"])
 
 
 @inlined
@@ -30,32 +30,54 @@ def _power(base: float, exponent: int) -> float:
 @kernel
 def _sgd(layer: Layer, own: range, settings: Doubles, rate: float, clip: float) -> None:
     weights, decay, momentum = layer.weights.values, settings[0], settings[1]
+    nesterov = settings[2]
     for i in range(own.start, own.stop, LANES):
         weight = read(weights, i)
         change = fma(weight, decay, read(layer.gradient.values, i) * clip)
         if momentum:
-            change = _flushed(fma(read(layer.averages, i), momentum, change), _NEGLIGIBLE)
-            write(layer.averages, i, change)
+            average = _flushed(fma(read(layer.averages, i), momentum, change), _NEGLIGIBLE)
+            write(layer.averages, i, average)
+            change = fma(average, momentum, change) if nesterov else average
         write(weights, i, fma(change, -rate, weight))
 
 
 @kernel
-def _adamw(
-    layer: Layer, own: range, settings: Doubles, rate: float, clip: float, step: int
+def _adam(
+    layer: Layer, own: range, settings: Doubles, rate: float, clip: float, step: int, coupled: bool
 ) -> None:
+    """Adam's weight decay is `coupled`: a part of the gradient. AdamW's is not."""
     weights, averages = layer.weights.values, layer.averages
     decay, beta1, beta2, eps = settings[0], settings[1], settings[2], max(settings[3], 1e-37)
     least = min(_NEGLIGIBLE, eps * eps * 1e-14)  # its root must be nothing beside eps
     size, spread = rate / (1 - _power(beta1, step)), 1 / sqrt(full(1 - _power(beta2, step), LANES))
+    kept = 1.0 if coupled else 1 - rate * decay
     for i in range(own.start, own.stop, LANES):
         gradient = read(layer.gradient.values, i) * clip
+        if coupled:
+            gradient = fma(read(weights, i), decay, gradient)
         mean = _flushed(fma(read(averages, i), beta1, gradient * (1 - beta1)), least)
         square = read(averages, weights.size + i)
         square = _flushed(fma(square, beta2, gradient * gradient * (1 - beta2)), least)
         write(averages, i, mean)
         write(averages, weights.size + i, square)
         change = mean / fma(sqrt(square), spread, eps)
-        write(weights, i, fma(change, -size, read(weights, i) * (1 - rate * decay)))
+        write(weights, i, fma(change, -size, read(weights, i) * kept))
+
+
+@kernel
+def _rmsprop(layer: Layer, own: range, settings: Doubles, rate: float, clip: float) -> None:
+    weights, averages = layer.weights.values, layer.averages
+    decay, momentum, alpha, eps = settings[0], settings[1], settings[2], max(settings[3], 1e-37)
+    least = min(_NEGLIGIBLE, eps * eps * 1e-14)
+    for i in range(own.start, own.stop, LANES):
+        gradient = fma(read(weights, i), decay, read(layer.gradient.values, i) * clip)
+        square = _flushed(fma(read(averages, i), alpha, gradient * gradient * (1 - alpha)), least)
+        write(averages, i, square)
+        change = gradient / (sqrt(square) + eps)
+        if momentum:
+            change = _flushed(fma(read(averages, weights.size + i), momentum, change), _NEGLIGIBLE)
+            write(averages, weights.size + i, change)
+        write(weights, i, fma(change, -rate, read(weights, i)))
 
 
 @kernel
@@ -88,6 +110,8 @@ def update(team: Team, network: Network, rate: float, step: int) -> None:
             continue
         if network.optimizer == SGD:
             _sgd(layer, own, network.settings, rate, clip)
+        elif network.optimizer == RMSPROP:
+            _rmsprop(layer, own, network.settings, rate, clip)
         else:
-            _adamw(layer, own, network.settings, rate, clip, step)
+            _adam(layer, own, network.settings, rate, clip, step, network.optimizer == ADAM)
     wait(team)

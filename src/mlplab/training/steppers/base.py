@@ -60,7 +60,8 @@ def epoch_rates(configs: Sequence[TrialConfig], epoch: int, steps: int) -> np.nd
 
     @cache
     def factors(schedule: ScheduleConfig, epochs: int) -> np.ndarray:
-        return rate_factors(schedule, epochs * steps, range(epoch * steps, (epoch + 1) * steps))
+        own = range(epoch * steps, (epoch + 1) * steps)
+        return rate_factors(schedule, epochs * steps, own, epochs)
 
     return np.array([c.optimizer.lr * factors(c.schedule, c.trainer.max_epochs) for c in configs])
 

@@ -18,6 +18,8 @@ from mlplab.training.steppers.base import Stepper, grouped
 from mlplab.training.steppers.cohort import Cohort
 from mlplab.training.steppers.probes import can_stand_in
 
+_INIT_KEYS = {"init", "bias_init", "init_scale", "embedding_frequency"}
+
 
 class BatchedStepper(Stepper):
     def __init__(
@@ -41,10 +43,15 @@ class BatchedStepper(Stepper):
                     seeds |= {t: (configs[t].seed, _architecture(configs[t])) for t in alike}
 
         def shared(t: int) -> Hashable:
-            return _geometry(data[t]), configs[t].loss, self.objectives[t].leaning, seeds.get(t)
+            return _geometry(data[t]), self.objectives[t].scoring, seeds.get(t)
+
+        def architecture(t: int) -> Hashable:
+            """Folds may differ in which inputs are numbers, and so in an embedding's shape."""
+            shapes = tuple(parameter.shape for parameter in networks[t].parameters())
+            return _architecture(configs[t]), shapes
 
         self._cohorts = [
-            Cohort(self, grouped(cohort, lambda t: _architecture(configs[t])), networks, device)
+            Cohort(self, grouped(cohort, architecture), networks, device)
             for cohort in grouped(trials, shared)
         ]
         self._cohort_of = {trial: cohort for cohort in self._cohorts for trial in cohort.trials}
@@ -84,7 +91,7 @@ def _network(config: TrialConfig, data: TensorDataModule, snapshot: Snapshot | N
 
 
 def _architecture(config: TrialConfig) -> str:
-    only_at_the_start = {"init", "bias_init"} if isinstance(config.model, MLPConfig) else None
+    only_at_the_start = _INIT_KEYS if isinstance(config.model, MLPConfig) else None
     return config.model.model_dump_json(exclude=only_at_the_start)
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mlplab.config.schema import TrialConfig
-from mlplab.models.layers import Activation, Dropout, Layer, LayerNorm, Linear
+from mlplab.models.layers import BatchNorm, Dropout, Embedding, Layer, LayerNorm, Linear, Shapes
+from mlplab.objective import Scoring
 from mlplab.training.engine import Snapshot
 from mlplab.training.kernels import plan
-from mlplab.training.kernels.plan import GROUP, LANES, PANEL, PASS_ROWS, Bundle, Matrix, Network
+from mlplab.training.kernels.plan import GROUP, LANES, PANEL, Bundle, Matrix, Network
 from mlplab.training.steppers.matrices import (
     Memory,
     from_tensors,
@@ -19,13 +20,14 @@ from mlplab.training.steppers.matrices import (
 )
 
 _WIDEST_BUNDLE = 4 * PANEL  # past this, a part-filled last panel costs little
+_NO_SOURCES = np.empty(0, np.int64)
 
 
 @dataclass
 class CompiledTrial:
     config: TrialConfig
     layers: Sequence[Layer]
-    leaning: tuple[float, ...]  # the objective's
+    scoring: Scoring
     rates: np.ndarray  # the kernels read this, [steps]
     totals: np.ndarray  # and add to this
     place: int = 0  # among the trials that read its batches
@@ -33,34 +35,41 @@ class CompiledTrial:
 
     def snapshot(self) -> Snapshot:
         found = Snapshot({}, {kind: {} for kind in self.config.optimizer.averages})
-        for layer, kind, values in self._stored():
-            (found.training[kind] if kind else found.weights).update(to_tensors(layer, values))
+        for layer, shapes, kind, values in self._stored():
+            tensors = found.training[kind] if kind else found.weights
+            tensors.update(to_tensors(layer, shapes, values))
         return found
 
     def restore(self, snapshot: Snapshot) -> None:
-        for layer, kind, values in self._stored():
+        for layer, shapes, kind, values in self._stored():
             if kind is None or snapshot.training:
-                from_tensors(layer, values, snapshot.training[kind] if kind else snapshot.weights)
+                tensors = snapshot.training[kind] if kind else snapshot.weights
+                from_tensors(layer, shapes, values, tensors)
 
-    def _stored(self) -> Iterator[tuple[Layer, str | None, np.ndarray]]:
-        """Each layer's weights, and each kind of average of them."""
+    def _stored(self) -> Iterator[tuple[Layer, Shapes, str | None, np.ndarray]]:
+        """Each layer's weights, its statistics, and each kind of average of its weights."""
         for layer, planned in zip(self.layers, self.planned, strict=True):
             if size := len(planned.weights.values):
-                yield layer, None, planned.weights.values
+                yield layer, layer.shapes, None, planned.weights.values
                 for i, kind in enumerate(self.config.optimizer.averages):
-                    yield layer, kind, planned.averages[i * size : (i + 1) * size]
+                    yield layer, layer.shapes, kind, planned.averages[i * size : (i + 1) * size]
+            if layer.statistics:
+                yield layer, layer.statistics, None, planned.kept.values
 
 
 def plan_bundles(
     trials: Sequence[CompiledTrial], x: Matrix, batch_rows: int, memory: Memory
 ) -> list[Bundle]:
     """For trials that all read `x`. Each bundle takes trials until its panels are full."""
-    one_pass, bundles = batch_rows <= PASS_ROWS, []
+    one_pass, bundles = batch_rows < x.rows, []
     for folded in (True, False):
         planner = _Planner(memory, folded, one_pass)
         alike = [t for t in trials if _folds(t.config, one_pass) == folded]
         members: list[CompiledTrial] = []
         for trial in sorted(alike, key=_width, reverse=True):
+            if isinstance(trial.layers[0], Embedding):
+                bundles.append(planner.embedded(trial, trial.layers[0], x))
+                continue
             if trial.layers[0].outputs == 1:  # see kernels/one_output.py
                 bundles.append(planner.bundle([trial], x))
                 continue
@@ -96,7 +105,7 @@ class _Planner:
         gradient, nothing = self._gradient(weights, "first"), memory.nothing
         kind = plan.LAYERS.index("Linear")
         first = plan.Layer(
-            kind, x, y, nothing, dy, weights, gradient, nothing.values, nothing, 0.0, 0
+            kind, x, y, nothing, dy, weights, gradient, nothing.values, nothing, 0.0, 0, _NO_SOURCES
         )
         start = 0
         for place, trial in enumerate(trials):
@@ -111,24 +120,49 @@ class _Planner:
             start += _width(trial)
         return Bundle(first, plan.pack(list(map(_network, trials))), self.folded)
 
+    def embedded(self, trial: CompiledTrial, layer: Embedding, x: Matrix) -> Bundle:
+        memory = self.memory
+        y, dy = (memory.shared((role, 0), x.rows, layer.outputs) for role in ("y", "dy"))
+        weights = memory.matrix(3, layer.outputs)
+        first = plan.Layer(
+            plan.LAYERS.index(layer.kind),
+            *(x, y, memory.nothing, dy),
+            weights=weights,
+            gradient=self._gradient(weights, "embedding"),
+            averages=self._averages(trial, weights),
+            # Only equal shapes share it, since its padding is never written and must stay zero.
+            kept=memory.shared(("spread", x.rows, layer.outputs), x.rows, layer.outputs),
+            setting=layer.setting,
+            number=0,
+            sources=np.array(layer.sources, np.int64),
+        )
+        trial.planned = [first]
+        for later in trial.layers[1:]:
+            trial.planned.append(self._next_layer(trial, later, 0))
+        return Bundle(first, plan.pack([_network(trial)]), self.folded)
+
     def _next_layer(self, trial: CompiledTrial, layer: Layer, place: int) -> plan.Layer:
         """Its x and dx are the y and dy of the layer before. It shares what it can with those:
 
-        Linear, LayerNorm    a new y, a new dy
-        Dropout, gelu, silu  a new y; dy is dx
-        other activations    y is x; dy is dx
+        a layer with weights     a new y, a new dy
+        plan.SLOPE_FROM_OUTPUT   y is x; dy is dx
+        any other                a new y; dy is dx
         """
         memory, index = self.memory, len(trial.planned)
         x, dx = trial.planned[-1].y, trial.planned[-1].dy
         y, dy, weights, kept = x, dx, memory.nothing, memory.nothing
-        if not isinstance(layer, Activation) or layer.kind in plan.SLOPE_NEEDS_INPUT:
+        if layer.kind not in plan.SLOPE_FROM_OUTPUT:
             y = memory.shared(("y", index), x.rows, layer.outputs)
         if layer.shapes:
             dy = memory.shared(("dy", index), x.rows, layer.outputs)
         if isinstance(layer, Linear):
             weights = memory.matrix(round_up(layer.inputs) + 1, layer.outputs)
-        elif isinstance(layer, LayerNorm):
-            weights, kept = memory.matrix(2, layer.outputs), memory.matrix(x.rows, LANES)
+        elif layer.shapes:
+            weights = memory.matrix(len(layer.shapes), layer.outputs)
+        if isinstance(layer, LayerNorm):
+            kept = memory.matrix(x.rows, LANES)
+        elif isinstance(layer, BatchNorm):
+            kept = memory.matrix(3, layer.outputs)
         return plan.Layer(
             plan.LAYERS.index(layer.kind),
             *(x, y, dx, dy),
@@ -138,6 +172,7 @@ class _Planner:
             kept=kept,
             setting=layer.setting,
             number=sum(isinstance(other, Dropout) for other in trial.layers[: index + 1]),
+            sources=_NO_SOURCES,
         )
 
     def _gradient(self, weights: Matrix, role: object) -> Matrix:
@@ -163,8 +198,9 @@ def _network(trial: CompiledTrial) -> Network:
         settings=np.array([getattr(optimizer, k) for k in plan.OPTIMIZERS[optimizer.name]], float),
         rates=trial.rates,
         clip=float(config.trainer.gradient_clip_val or 0),
-        smoothing=float(config.loss.label_smoothing),
-        leaning=np.array(trial.leaning, float),
+        smoothing=trial.scoring.smoothing,
+        class_weight=np.array(trial.scoring.class_weight, float),
+        leaning=np.array(trial.scoring.leaning, float),
         place=trial.place,
         totals=trial.totals,
     )

@@ -143,9 +143,9 @@ class Cohort:
         """One step of every trial. It returns their outputs, [T, B, C]."""
         outputs = torch.cat([self._forward(m, place, x, keys[place]) for m, place in self.groups])
         # No weight is in two trials, so the sum's gradient is each trial's own.
-        loss = self.objective.summed_loss(outputs.flatten(0, 1), y.flatten(), self.configs[0].loss)
+        loss = self.objective.loss(outputs, y, y)
         trained = [tensor for model, _ in self.groups for tensor in model.trained.values()]
-        found = iter(torch.autograd.grad(loss / x.shape[1], trained, allow_unused=True))
+        found = iter(torch.autograd.grad(loss, trained, allow_unused=True))
         for model, place in self.groups:
             self.updater.receive(model, place, [next(found) for _ in model.trained], rates[place])
         self.updater.step(host_rates)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from mlplab.config.schema import TrialConfig
-from mlplab.data.info import Split
+from mlplab.data.info import DataInfo, Split
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Rows
 from mlplab.models.dropout import step_keys
@@ -20,7 +20,7 @@ from mlplab.training.choice import kernel_target
 from mlplab.training.engine import Snapshot
 from mlplab.training.kernels import plan
 from mlplab.training.kernels.library import load_kernels
-from mlplab.training.kernels.plan import PANEL, Block, Inputs, Team, pack
+from mlplab.training.kernels.plan import PANEL, PASS_ROWS, Block, Inputs, Team, pack
 from mlplab.training.steppers.base import Stepper, batch_rows, epoch_rates, grouped, steps_per_epoch
 from mlplab.training.steppers.bundles import CompiledTrial, plan_bundles
 from mlplab.training.steppers.inputs import plan_inputs, stored
@@ -46,7 +46,7 @@ class CompiledStepper(Stepper):
             CompiledTrial(
                 config,
                 config.mlp.layers(source.info),
-                self.objectives[i].leaning,
+                self.objectives[i].scoring,
                 np.zeros(steps_per_epoch(config, source.info.rows)),
                 self._totals[i],
             )
@@ -54,12 +54,15 @@ class CompiledStepper(Stepper):
         ]
         self._readers = []
         # Seeds read the same rows, in other orders.
-        inputs: dict[tuple[int, int], list[Inputs]] = {}
-        for group in grouped(range(len(configs)), data.__getitem__):
+        inputs: dict[tuple[int, int, int], list[Inputs]] = {}
+        for group in grouped(
+            range(len(configs)), lambda t: (data[t], pass_rows(configs[t], data[t].info))
+        ):
             source = data[group[0]]
             rows = batch_rows(configs[group[0]], source.info.rows)
-            if (key := (id(source.splits), rows)) not in inputs:
-                inputs[key] = plan_inputs(source.splits, rows, memory, threads)
+            at_once = pass_rows(configs[group[0]], source.info)
+            if (key := (id(source.splits), rows, at_once)) not in inputs:
+                inputs[key] = plan_inputs(source.splits, rows, at_once, memory, threads)
             trials = [self._trials[trial] for trial in group]
             self._readers.append(_Readers(source, trials, inputs[key], rows, memory))
         initial = cache(initial_weights)
@@ -125,6 +128,12 @@ class CompiledStepper(Stepper):
             raise
 
 
+def pass_rows(config: TrialConfig, info: DataInfo) -> int:
+    """How many rows go through the network at a time."""
+    rows = batch_rows(config, info.rows)
+    return rows if config.mlp.norm == "batch" else min(rows, PASS_ROWS)
+
+
 class _Readers:
     """The trials that read one datamodule's batches."""
 
@@ -143,7 +152,7 @@ class _Readers:
         for place, trial in enumerate(trials):
             trial.place = place
         self.bundles = pack(plan_bundles(trials, inputs[0].x, batch_rows, memory))
-        self.scores = memory.shared("scores", 2, inputs[0].x.rows)
+        self.scores = memory.shared("scores", max(2, inputs[0].targets.rows), inputs[0].x.rows)
 
     def training_blocks(self, epoch: int) -> Iterator[Block]:
         """Run each before taking the next, for which the trials' rates are then set."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from mlplab.data.preprocess import Preprocess
 from mlplab.data.splits import Rows, Splits
-from mlplab.training.kernels.plan import GROUP, PASS_ROWS, WORD, Inputs
+from mlplab.training.kernels.plan import GROUP, WORD, Inputs
 from mlplab.training.steppers.matrices import Memory, round_up
 
 _SAMPLE = 256  # training rows that are looked at
@@ -19,13 +19,15 @@ _WORTH_SKIPPING = 0.9  # of the work, at most, must remain
 def stored(rows: Rows, inputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A `Block`'s pixels, numbers and targets."""
     x = rows.x.reshape(len(rows.y) * inputs).contiguous()
-    nothing, targets = np.empty(0), rows.y.float().contiguous().numpy()
+    nothing, targets = np.empty(0), rows.y.float().flatten().contiguous().numpy()
     if x.numpy().dtype == np.uint8:
         return x.numpy(), nothing, targets
     return nothing, x.float().numpy(), targets
 
 
-def plan_inputs(splits: Splits, batch_rows: int, memory: Memory, threads: int) -> list[Inputs]:
+def plan_inputs(
+    splits: Splits, batch_rows: int, pass_rows: int, memory: Memory, threads: int
+) -> list[Inputs]:
     """For each thread. Its choices change last bits, so only the data and the batch size decide."""
     info, preprocess = splits.info, Preprocess(splits.info)
     width = info.in_features
@@ -47,12 +49,12 @@ def plan_inputs(splits: Splits, batch_rows: int, memory: Memory, threads: int) -
 
     # Evaluation takes as many rows at a time as there is room for, so at least 32. The last row is
     # for `base`, and an odd height also spreads the strips over the cache.
-    rows = round_up(min(max(batch_rows, 32), PASS_ROWS)) + 1
+    rows = round_up(max(pass_rows, 32)) + 1
     words = math.ceil(rows / WORD) * math.ceil(width / GROUP)
     return [
         Inputs(
             x=memory.shared(("inputs", thread), rows, width),
-            targets=memory.matrix(1, rows),
+            targets=memory.matrix(math.prod(splits.rows["train"].y.shape[1:]), rows),
             offset=offset,
             scale=scale,
             base=base.astype(memory.dtype) if skips and base.any() else memory.zeros(0),

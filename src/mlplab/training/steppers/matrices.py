@@ -6,7 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 import torch
 
-from mlplab.models.layers import Layer
+from mlplab.models.layers import Layer, Linear, Shapes
 from mlplab.models.weights import Weights
 from mlplab.training.kernels.plan import LANES, Matrix
 
@@ -50,24 +50,25 @@ def to_array(matrix: Matrix) -> np.ndarray:
     return by_row.reshape(matrix.rows, -1)[:, : matrix.columns]
 
 
-def to_tensors(layer: Layer, values: np.ndarray) -> Weights:
+def to_tensors(layer: Layer, shapes: Shapes, values: np.ndarray) -> Weights:
     """Copies, named and shaped as in a `state_dict`, from the values of a layer's matrix."""
     tensors = {}
-    for part, by_output in _parts(layer, values).items():
-        padded = by_output.copy().reshape(-1, *layer.shapes[part][1:])
-        tensors[f"{layer.name}.{part}"] = torch.from_numpy(padded[: layer.outputs])
+    for part, by_output in _parts(layer, shapes, values).items():
+        padded = by_output.copy().reshape(-1, *shapes[part][1:])
+        tensors[f"{layer.name}.{part}"] = torch.from_numpy(padded[: shapes[part][0]])
     return tensors
 
 
-def from_tensors(layer: Layer, values: np.ndarray, tensors: Weights) -> None:
-    for part, by_output in _parts(layer, values).items():
-        padded = np.zeros((len(by_output) * LANES, *layer.shapes[part][1:]), values.dtype)
-        padded[: layer.outputs] = tensors[f"{layer.name}.{part}"].numpy()
+def from_tensors(layer: Layer, shapes: Shapes, values: np.ndarray, tensors: Weights) -> None:
+    for part, by_output in _parts(layer, shapes, values).items():
+        padded = np.zeros((len(by_output) * LANES, *shapes[part][1:]), values.dtype)
+        padded[: shapes[part][0]] = tensors[f"{layer.name}.{part}"].numpy()
         by_output[:] = padded.reshape(by_output.shape)
 
 
-def _parts(layer: Layer, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Views of the weight and the bias, each as [strips, LANES, values for each output]."""
+def _parts(layer: Layer, shapes: Shapes, values: np.ndarray) -> dict[str, np.ndarray]:
+    """A view of each tensor, as [strips, LANES, values for each output]."""
     by_output = values.reshape(round_up(layer.outputs) // LANES, -1, LANES).transpose(0, 2, 1)
-    inputs = math.prod(layer.shapes["weight"][1:])
-    return {"weight": by_output[..., :inputs], "bias": by_output[..., -1:]}
+    if isinstance(layer, Linear):
+        return {"weight": by_output[..., : layer.inputs], "bias": by_output[..., -1:]}
+    return {part: by_output[..., row : row + 1] for row, part in enumerate(shapes)}

@@ -35,9 +35,9 @@ def forward_with_activations(
 def stuck_share(activation: str, outputs: Tensor) -> tuple[str, float] | None:
     """`dead`: never above zero. `saturated`: in a flat tail for nearly all rows."""
     outputs = outputs.detach().flatten(1)
-    if activation in ("relu", "leaky_relu", "gelu", "silu"):
+    if ACTIVATIONS[activation].stuck == "dead":
         return "dead", float((outputs.amax(0) <= 0).float().mean())
-    if activation in ("sigmoid", "tanh"):
+    if ACTIVATIONS[activation].stuck == "saturated":
         centred = 2 * outputs - 1 if activation == "sigmoid" else outputs
         flat = (centred.abs() > _FLAT).mean(0, dtype=torch.float32)
         return "saturated", float((flat >= _NEARLY_ALWAYS).float().mean())

@@ -89,7 +89,7 @@ class Watcher:
         with torch.enable_grad():
             x = self.preprocess(x).requires_grad_(with_graph)
             outputs, activations = forward_with_activations(network, x)
-            loss = self.info.objective.summed_loss(outputs, y, self.config.loss) / len(y)
+            loss = self.info.objective.under(self.config).loss(outputs[None], y[None], y[None])
         if with_graph:
             yield summaries.graph(outputs, {"input": x, **parameters})
         gradients = torch.autograd.grad(loss, list(parameters.values()), allow_unused=True)
