@@ -16,11 +16,17 @@ defaults:
 seed: 0
 monitor: val/acc # picks the best epoch and the winner; val/loss breaks ties
 decision: auto # which class to answer with: likeliest, or balanced, which suits val/balanced_acc
+checkpoint: best # the epoch that counts: best, by the monitor, or last
+init_from: null # a stored run, whose weights training starts from
 patience: null # stop a trial after this many epochs without a new best
 engine: auto # auto, stacked or autograd
 watch: auto # histograms, images and the graph in TensorBoard; auto means for a single run only
 workers: null # a sweep's processes or a single run's threads; null means the usable cores
 save_seconds: 30 # save state for `mlplab resume` at the first epoch end after this long
+
+name: null # these three help to find a run again, and change no result
+tags: []
+notes: null
 
 loss:
   label_smoothing: 0.0

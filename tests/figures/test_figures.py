@@ -7,13 +7,16 @@ from mlplab.figures import pixels
 from mlplab.figures.plane import Plane, decision_boundary
 from mlplab.figures.predictions import confusion_matrix
 from mlplab.figures.saving import render, save, to_array
+from mlplab.objective import Classification
 
 
 def test_a_decision_boundary_lies_the_right_way_up():
     x, y = np.array([[-1.0, -1.0], [1.0, 1.0]]), np.array([0, 1])
     plane = Plane.around(x, side=20)
     top_right = (plane.points > 0).all(1)
-    figure = decision_boundary(plane, np.c_[~top_right, top_right] * 1.0, x, y, ["a", "b"])
+    figure = decision_boundary(
+        plane, np.c_[~top_right, top_right] * 1.0, x, y, Classification(["a", "b"], [])
+    )
     picture = to_array(figure, dpi=figure.dpi)
 
     def is_orange(*point):

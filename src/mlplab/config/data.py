@@ -99,3 +99,16 @@ class TableData(SplitData):
 
 class OwnData(SplitData, extra="allow"):
     pass
+
+
+DATA_SOURCES: dict[str, type[Target]] = {
+    "mlplab.data.FashionMNIST": ImageData,
+    "mlplab.data.MNIST": ImageData,
+    "mlplab.data.KMNIST": ImageData,
+    "mlplab.data.CIFAR10": ImageData,
+    "mlplab.data.Xor": DataConfig,
+    "mlplab.data.Spirals": GeneratedData,
+    "mlplab.data.Moons": GeneratedData,
+    "mlplab.data.Circles": GeneratedData,
+    "mlplab.data.Table": TableData,
+}

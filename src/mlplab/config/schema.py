@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from mlplab.config.data import DataConfig, GeneratedData, ImageData, OwnData, TableData
+from mlplab.config.data import DATA_SOURCES, DataConfig, Name, Names, OwnData, PathName
 from mlplab.config.optimizers import OPTIMIZERS, OptimizerConfig
 from mlplab.config.section import ByRows, Fraction, Section, Target, as_one_of
 from mlplab.data.info import QUANTILES, DataInfo
@@ -94,17 +94,7 @@ API_MLP, SCRATCH_MLP = "mlplab.models.ApiMLP", "mlplab.models.ScratchMLP"
 # Everything that mlplab ships. Any other target is the user's own code.
 SHIPPED: dict[str, dict[str, type[Target]]] = {
     "model": {API_MLP: MLPConfig, SCRATCH_MLP: MLPConfig},
-    "data": {
-        "mlplab.data.FashionMNIST": ImageData,
-        "mlplab.data.MNIST": ImageData,
-        "mlplab.data.KMNIST": ImageData,
-        "mlplab.data.CIFAR10": ImageData,
-        "mlplab.data.Xor": DataConfig,
-        "mlplab.data.Spirals": GeneratedData,
-        "mlplab.data.Moons": GeneratedData,
-        "mlplab.data.Circles": GeneratedData,
-        "mlplab.data.Table": TableData,
-    },
+    "data": DATA_SOURCES,
 }
 
 
@@ -162,11 +152,16 @@ class TrialConfig(Section):
         "auto"
     )
     decision: Literal["auto", "likeliest", "balanced"] = "likeliest"
+    checkpoint: Literal["best", "last"] = "best"
+    init_from: PathName | None = None
     patience: PositiveInt | None = None
     engine: Literal["auto", "stacked", "autograd"] = "auto"
     watch: bool | Literal["auto"] = False
     workers: PositiveInt | None = None
     save_seconds: NonNegativeFloat = 30.0
+    name: Name | None = None
+    tags: Names = []
+    notes: Name | None = None
 
     @field_validator("data", "model", mode="before")
     @classmethod

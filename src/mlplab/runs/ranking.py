@@ -15,7 +15,7 @@ from mlplab.runs.metrics import Metrics, score
 from mlplab.runs.trial import Record, Result, Status, Trial
 
 # Settings that say how or where a trial ran, not what it computed. They count only if swept.
-_INCIDENTAL = {"engine", "workers", "save_seconds", "watch"}
+_INCIDENTAL = {"engine", "workers", "save_seconds", "watch", "name", "tags", "notes"}
 _INCIDENTAL |= {"data.root", "data.mirror", "trainer.accelerator"}
 REPEAT_KEYS = ("seed", "data.fold")
 WHAT_PARTS_CONTESTS = "data, split, folds or monitor"
