@@ -11,8 +11,8 @@ from mlplab.config.build import build_network
 from mlplab.config.schema import API_MLP, SCRATCH_MLP
 from mlplab.config.validate import validate
 from mlplab.models.activations import ACTIVATIONS
-from mlplab.training.autograd import AutogradModule
-from mlplab.training.stacked import StackedModule, left_to_lightning
+from mlplab.training.engines.autograd import AutogradModule
+from mlplab.training.engines.stacked import StackedModule, left_to_lightning
 from mlplab.training.steppers.batched import BatchedStepper
 from mlplab.training.steppers.compiled import CompiledStepper
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings

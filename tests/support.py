@@ -124,7 +124,7 @@ def write_files(folder, files):
 
 def train_in_this_process(monkeypatch):
     """So that a sweep sees a test's patches, even where its workers could not be forked."""
-    from mlplab.sweeps import pool
+    from mlplab.sweeps.executors import pool
 
     def start(self, size, datasets):
         self.size, self.datasets = 1, datasets

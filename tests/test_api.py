@@ -11,7 +11,7 @@ from support import SMALL, outcome, result, wait_until
 
 import mlplab as package
 from mlplab import InputError, Results
-from mlplab.config.embedding import override_lines
+from mlplab.app.python_overrides import override_lines
 
 CPU = f"{SMALL} trainer=cpu watch=false"
 OWN = "model._target_=own_code.Net"
@@ -124,11 +124,11 @@ def test_a_failed_run_raises_and_a_failed_trial_is_reported():
 
 def test_a_script_needs_no_main_guard_whether_workers_fork_or_spawn():
     said = run_script("""
-        import types, mlplab, mlplab.sweeps.pool
+        import types, mlplab, mlplab.sweeps.executors.pool
         print("> started", flush=True)
         mlplab.train("CPU engine=autograd")
         forked = mlplab.sweep("CPU seed=0,1 engine=autograd")
-        mlplab.sweeps.pool.sys = types.SimpleNamespace(platform="darwin")
+        mlplab.sweeps.executors.pool.sys = types.SimpleNamespace(platform="darwin")
         spawned = mlplab.sweep("CPU seed=0,1 engine=autograd workers=1")
         print(">", *(trial.status for trial in spawned.trials))
         print(">", forked.best.history == spawned.best.history, __spec__)

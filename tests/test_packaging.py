@@ -16,7 +16,7 @@ def test_the_wheel_runs_a_sweep_outside_the_checkout(tmp_path):
         wheel.extractall("installed")
         assert "hydra_plugins/__init__.py" not in wheel.namelist()
     script = (
-        "from mlplab.config.app import CONF; from mlplab.cli import main;"
+        "from mlplab.app.application import CONF; from mlplab.cli import main;"
         f"assert CONF.is_relative_to({str(tmp_path)!r}); main()"
     )
     command = [

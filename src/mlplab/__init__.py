@@ -10,6 +10,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "api": ["Results", "TrialResult", "sweep", "train"],
         "errors": ["InputError"],
         "inference.predictor": ["load"],
-        "training.autograd": ["AutogradModule"],
+        "training.engines.autograd": ["AutogradModule"],
     },
 )

@@ -12,15 +12,15 @@ from typing import Any
 
 from rich.console import Console
 
-from mlplab.analysis.leaderboard import Leaderboard
-from mlplab.config.app import App
-from mlplab.config.embedding import Overrides, keeping_hydra_state, override_lines
+from mlplab.analysis.leaderboard.board import Leaderboard
+from mlplab.app.application import App
+from mlplab.app.python_overrides import Overrides, keeping_hydra_state, override_lines
+from mlplab.app.tasks import hydra_task, train_jobs
 from mlplab.errors import Interrupted
 from mlplab.runs.metrics import Metrics
 from mlplab.runs.ranking import winning_trials
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Setting, Status, Trial
-from mlplab.sweeps.tasks import hydra_task, train_jobs
 from mlplab.terminal import short_path
 
 

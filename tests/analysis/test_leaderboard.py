@@ -10,7 +10,7 @@ import pytest
 from rich.console import Console
 from support import SMALL, leaderboard, result
 
-from mlplab.analysis.leaderboard import Leaderboard
+from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.errors import InputError
 from mlplab.runs.curves import Curves
 from mlplab.runs.live import is_locked

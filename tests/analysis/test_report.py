@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import SMALL, idx_files, leaderboard, result, trial_folders, write_files
 
-from mlplab.analysis.leaderboard import Leaderboard
+from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.report.advice import next_steps
 from mlplab.analysis.report.charts import charts
 from mlplab.analysis.report.paths import without_absolute_paths

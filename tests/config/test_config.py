@@ -9,8 +9,8 @@ from omegaconf import OmegaConf
 from pytorch_lightning import Trainer
 from support import SMALL, finish, record, spawn, trial_folders
 
-from mlplab.config.app import CONF, App
-from mlplab.config.compose import Composer, as_tree, numbered
+from mlplab.app.application import CONF, App
+from mlplab.app.compose import Composer, as_tree, numbered
 
 SWEEP = "train -m data=spirals"
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from support import SMALL, outcome, record, trial_folders
 
-from mlplab.config.app import CONF, App
-from mlplab.config.compose import parse
-from mlplab.config.embedding import override_lines
-from mlplab.config.spelling import respell
+from mlplab.app.application import CONF, App
+from mlplab.app.compose import parse
+from mlplab.app.python_overrides import override_lines
+from mlplab.app.spelling import respell
 from mlplab.errors import Interrupted
-from mlplab.sweeps.session import Session
+from mlplab.sweeps.scheduler import Session
 
 ENDINGS = "+hydra.callbacks.endings._target_=own_code.Endings"
 RANDOM = "search=random search.trials=15000"

@@ -8,8 +8,8 @@ from support import SMALL, idx_files, result, trial_folders, write_files
 
 from mlplab import InputError, load
 from mlplab.config.validate import validate
+from mlplab.runs.datasets import Datasets
 from mlplab.runs.trial import Trial
-from mlplab.training.datasets import Datasets
 
 BLOBS = "data=xor data._target_=own_code.Blobs trainer.max_epochs=2"
 OWN = "model._target_=own_code.Net"

@@ -183,7 +183,7 @@ def test_resume_uses_the_stored_config_whatever_conf_says_now(
 ):
     expected = outcome(train(SMALL, "unbroken"))
     run = interrupted(SMALL)
-    monkeypatch.setattr("mlplab.config.app.CONF", Path("gone"))
+    monkeypatch.setattr("mlplab.app.application.CONF", Path("gone"))
     (run / ".hydra/config.yaml").write_text("optimizer: {lr: 9}")
     mlplab("resume run")
     assert outcome(run) == expected

@@ -152,7 +152,7 @@ def test_a_killed_search_resumes_to_the_same_result(mlplab, train, monkeypatch, 
     os.killpg(process.pid, signal.SIGKILL)
     finish(process)
     assert not Path("run/leaderboard.csv").exists()
-    monkeypatch.setattr("mlplab.config.app.CONF", Path("gone"))
+    monkeypatch.setattr("mlplab.app.application.CONF", Path("gone"))
     mlplab("resume run")
     assert sweep_outcome("run") == expected
 

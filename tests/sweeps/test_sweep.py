@@ -26,7 +26,7 @@ from support import (
 from mlplab.config.validate import validate
 from mlplab.runs.run import Run
 from mlplab.sweeps.plan import Item, plan_stacks
-from mlplab.training.stacked import StackedModule
+from mlplab.training.engines.stacked import StackedModule
 
 MIXED = {
     "data": "moons,circles",
@@ -211,7 +211,7 @@ import types
 from mlplab import cli, imports
 imports.allowed = True
 imports.import_lightning_quickly()
-from mlplab.sweeps import pool
+from mlplab.sweeps.executors import pool
 pool.sys = types.SimpleNamespace(platform="darwin")
 cli.main()
 """

@@ -8,7 +8,7 @@ from stacks import check_twins, fit, fit_twin, make_config, make_stepper, mixed_
 
 from mlplab.data import Dataset, Rows, TensorDataModule
 from mlplab.models.activations import ACTIVATIONS
-from mlplab.training.engine import Snapshot
+from mlplab.training.engines.base import Snapshot
 
 STEPPERS = ["compiled", "batched"]
 

@@ -38,10 +38,10 @@ class StackedLauncher(Launcher):
     def launch(
         self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
     ) -> Sequence[JobReturn]:
-        from mlplab.config.callbacks import run_jobs
-        from mlplab.config.compose import Composer, with_folds
-        from mlplab.config.hydra_logging import log_jobs_together
-        from mlplab.sweeps.tasks import train_jobs
+        from mlplab.app.compose import Composer, with_folds
+        from mlplab.app.hooks import run_jobs
+        from mlplab.app.logs import log_jobs_together
+        from mlplab.app.tasks import train_jobs
 
         folder = Path(self.master.hydra.sweep.dir).absolute()
         composer = Composer(self.context.config_loader, self.master, folder)

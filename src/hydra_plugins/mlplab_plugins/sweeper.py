@@ -31,7 +31,7 @@ class MlplabSweeper(Sweeper):
         )
 
     def sweep(self, arguments: list[str]) -> Any:
-        from mlplab.sweeps.sweeper import sweep
+        from mlplab.app.sweeper import sweep
 
         assert self.launcher is not None
         return sweep(self.params, arguments, self.launcher, self.context.config_loader, self.master)

@@ -10,7 +10,7 @@ from mlplab.runs.trial import Record
 def stored_rows(record: Record, split: Split, *, trust: bool) -> Rows:
     if not trust:
         import_lightning_quickly()
-    from mlplab.training.datasets import Datasets
+    from mlplab.runs.datasets import Datasets
 
     config = load_stored(record.config, trust=trust, only="data")
     return Datasets(downloads=False).load_recorded(config, record).splits.rows[split]

@@ -45,8 +45,8 @@ def _positive(text: str) -> int:
 
 def leaderboard(args: argparse.Namespace) -> int:
     """print the ranked table"""
-    from mlplab.analysis import formats
-    from mlplab.analysis.leaderboard import TOP, Leaderboard
+    from mlplab.analysis.leaderboard import formats
+    from mlplab.analysis.leaderboard.board import TOP, Leaderboard
     from mlplab.runs.output import write_output
     from mlplab.runs.run import find_runs
     from mlplab.terminal import make_console

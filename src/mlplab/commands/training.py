@@ -30,8 +30,8 @@ def add_new_paths(parser: argparse.ArgumentParser) -> None:
 
 def train(arguments: Sequence[str]) -> int:
     """train one MLP, or with -m a sweep; see `mlplab train --help`"""
-    from mlplab.config.app import run_command
-    from mlplab.sweeps.tasks import hydra_task, train_jobs
+    from mlplab.app.application import run_command
+    from mlplab.app.tasks import hydra_task, train_jobs
 
     folder = run_command(arguments, train_jobs, hydra_task)
     return _status(folder) if folder else 0

@@ -10,7 +10,7 @@ from mlplab.models.builder import format_hidden_sizes
 from mlplab.runs.trial import Setting
 
 if TYPE_CHECKING:
-    from mlplab.config.compose import Job
+    from mlplab.app.compose import Job
 
 
 def by_key(overrides: Iterable[str]) -> dict[str, str]:

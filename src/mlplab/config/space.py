@@ -10,7 +10,7 @@ from hydra.core.override_parser.types import IntervalSweep, Override
 from omegaconf import OmegaConf
 from pydantic import BaseModel, Field
 
-from mlplab.config.compose import Composer, Job, Tree, make_job, numbered, parse, with_value
+from mlplab.app.compose import Composer, Job, Tree, make_job, numbered, parse, with_value
 from mlplab.config.grid import expand_grid, grid_axes, join_overrides, split_overrides
 from mlplab.config.validate import foreign_targets, refuse_untrusted
 from mlplab.errors import InputError

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from mlplab.data.info import DataInfo
 from mlplab.data.table.frame import Frame, Mask, Spelling, Wanted
-from mlplab.data.table.read import read_table
+from mlplab.data.table.parse.values import quantities
+from mlplab.data.table.read.sources import read_table
 from mlplab.data.table.recorded import Recorded, encode, notes_on, read_new_rows
-from mlplab.data.table.values import quantities
 from mlplab.errors import InputError
 from mlplab.inference.inputs import is_table
 from mlplab.inference.predict_arrays import as_inputs, load_array, takes_images

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from mlplab.analysis.leaderboard import Leaderboard
+from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.config.search import Sampling, Search
 from mlplab.config.settings import flatten
 from mlplab.config.validate import validate

@@ -9,8 +9,8 @@ from functools import cached_property, partial
 
 import torch
 
-from mlplab.analysis.leaderboard import Leaderboard
-from mlplab.config.compose import Job, with_folds
+from mlplab.analysis.leaderboard.board import Leaderboard
+from mlplab.app.compose import Job, with_folds
 from mlplab.config.search import Halving, Sampling, Search
 from mlplab.config.settings import varying_settings
 from mlplab.config.space import Space
@@ -18,23 +18,23 @@ from mlplab.config.validate import foreign_targets, validate
 from mlplab.errors import InputError, Interrupted
 from mlplab.machine import usable_cores
 from mlplab.runs.code_diff import keep_code
+from mlplab.runs.datasets import Datasets
 from mlplab.runs.hydra_files import hydra_files
 from mlplab.runs.provenance import Provenance, capture
 from mlplab.runs.ranking import contest_of
 from mlplab.runs.run import Manifest, Run, check_trial_name
 from mlplab.runs.trial import Setting, Trial
 from mlplab.sweeps.announce import announce_end, announce_start
-from mlplab.sweeps.halving import run_halving
-from mlplab.sweeps.pool import Executor, InProcess, Pool
+from mlplab.sweeps.display import Display
+from mlplab.sweeps.executors.pool import Executor, InProcess, Pool
+from mlplab.sweeps.executors.ranks import Ranks
 from mlplab.sweeps.prepare import prepare
-from mlplab.sweeps.progress import Display
-from mlplab.sweeps.ranks import Ranks
 from mlplab.sweeps.resources import usable_gpus
-from mlplab.sweeps.sampling import propose, tried
-from mlplab.sweeps.session import Session
+from mlplab.sweeps.scheduler import Session
+from mlplab.sweeps.search.halving import run_halving
+from mlplab.sweeps.search.sampling import propose, tried
 from mlplab.terminal import make_console, short_path
 from mlplab.training.choice import kernel_target, stepper_of
-from mlplab.training.datasets import Datasets
 from mlplab.training.kernels.library import load_kernels
 from mlplab.training.trainer import is_distributed, make_trainer, quiet_lightning
 

@@ -4,18 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from mlplab.config.compose import Job
+from mlplab.app.compose import Job
 from mlplab.config.space import Space
+from mlplab.runs.datasets import Datasets
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.signals import interruptible
 from mlplab.sweeps.campaign import Campaign
-from mlplab.sweeps.cluster import RayCluster, check_ray
-from mlplab.sweeps.pool import InProcess
-from mlplab.sweeps.progress import Display
-from mlplab.sweeps.session import Session
+from mlplab.sweeps.display import Display
+from mlplab.sweeps.executors.cluster import RayCluster, check_ray
+from mlplab.sweeps.executors.pool import InProcess
+from mlplab.sweeps.scheduler import Session
 from mlplab.terminal import make_console
-from mlplab.training.datasets import Datasets
 
 Values = list[float | Exception | None]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mlplab.config.schema import TrialConfig
 from mlplab.runs.trial import Trial
 from mlplab.training.choice import stepper_of
-from mlplab.training.fit import batches_of
+from mlplab.training.loop import batches_of
 
 # Past this a stack is no faster, and saving it after Ctrl-C would take more than a moment.
 MAX_STACK = 256

@@ -8,20 +8,20 @@ from pathlib import Path
 import torch
 from torch.nn.parameter import is_lazy
 
+from mlplab.app.compose import Job
 from mlplab.config.build import build_network, materialize, without_inherited_keys
-from mlplab.config.compose import Job
 from mlplab.config.schema import MLPConfig, OwnModel, TrainerConfig, TrialConfig
 from mlplab.config.validate import foreign_targets
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.models.builder import resolve_init
 from mlplab.models.layers import count_parameters
+from mlplab.runs.datasets import Datasets
 from mlplab.runs.provenance import Provenance
 from mlplab.runs.sources import source_of
 from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.sweeps.resources import free_memory, memory_needed, threads_for
 from mlplab.training.choice import choose_device, choose_engine, choose_stepper
-from mlplab.training.datasets import Datasets
 from mlplab.training.steppers.probes import why_not_batched
 from mlplab.training.trainer import make_trainer, quiet_lightning
 

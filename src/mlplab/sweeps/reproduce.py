@@ -17,7 +17,7 @@ from mlplab.signals import interruptible
 from mlplab.sweeps.campaign import Campaign
 from mlplab.sweeps.prepare import check_memory
 from mlplab.sweeps.resources import free_memory
-from mlplab.sweeps.session import Session
+from mlplab.sweeps.scheduler import Session
 from mlplab.training.choice import choose_device, stepper_of
 from mlplab.training.learner import Learner
 

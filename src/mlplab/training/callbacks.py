@@ -9,7 +9,7 @@ from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.loggers import Logger
 
 from mlplab.runs.curves import Curves
-from mlplab.training.engine import Engine
+from mlplab.training.engines.base import Engine
 from mlplab.training.learner import Learner
 
 

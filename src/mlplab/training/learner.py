@@ -10,10 +10,10 @@ from mlplab.config.validate import validate
 from mlplab.models.weights import Weights
 from mlplab.runs.checkpoints import load_checkpoint, save_checkpoint
 from mlplab.runs.curves import Curves
+from mlplab.runs.datasets import Datasets
 from mlplab.runs.metrics import Metrics, diverged, score
 from mlplab.runs.trial import Status, Trial
-from mlplab.training.datasets import Datasets
-from mlplab.training.engine import Snapshot
+from mlplab.training.engines.base import Snapshot
 from mlplab.training.watch.watcher import Watcher, is_watched
 
 

@@ -10,7 +10,7 @@ from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger
 
 from mlplab.config.settings import flatten
 from mlplab.runs.metrics import Metrics
-from mlplab.training.engine import Engine
+from mlplab.training.engines.base import Engine
 from mlplab.training.learner import Learner
 
 

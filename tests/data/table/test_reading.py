@@ -21,9 +21,10 @@ from tables import SPECIES, as_csv, birds, info_of, read_rows, respelt, save, su
 
 from mlplab import InputError
 from mlplab.data import Table
-from mlplab.data.table import encode, frame, read
-from mlplab.data.table.dates import parse_date
-from mlplab.data.table.numbers import parse_number
+from mlplab.data.table import encode, frame
+from mlplab.data.table.parse.dates import parse_date
+from mlplab.data.table.parse.numbers import parse_number
+from mlplab.data.table.read import sources as read
 
 BIRDS = birds()
 CLEAN = as_csv(BIRDS)
@@ -145,8 +146,8 @@ def test_a_stray_cell_is_named_until_it_is_called_missing(rows, row, cell):
 
 def test_long_files_take_a_faster_way_to_the_same_tensors(monkeypatch):
     short = info_of(BIRDS)
-    monkeypatch.setattr("mlplab.data.table.database._MANY", 20)
-    monkeypatch.setattr("mlplab.data.table.database._CELLS_A_QUERY", 100)
+    monkeypatch.setattr("mlplab.data.table.read.database._MANY", 20)
+    monkeypatch.setattr("mlplab.data.table.read.database._CELLS_A_QUERY", 100)
     assert info_of(BIRDS) == short
 
 
@@ -331,7 +332,7 @@ def test_rows_between_two_stray_quotes_are_named():
 
 
 def test_the_head_of_a_wide_file_ends_between_rows(monkeypatch):
-    monkeypatch.setattr("mlplab.data.table.textfile.MAX_LINE", 200)
+    monkeypatch.setattr("mlplab.data.table.read.textfile.MAX_LINE", 200)
     assert_as_clean(save(CLEAN))
     with pytest.raises(InputError, match="line longer than the limit"):
         frame_of(f"x,y\n{'a' * 500},b\n", "y")

@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator
 from itertools import pairwise
 
-from mlplab.analysis.entry import Entry
+from mlplab.analysis.leaderboard.entry import Entry
+from mlplab.analysis.leaderboard.standings import Standings
 from mlplab.analysis.report.levels import SIZES, levels
 from mlplab.analysis.report.paths import without_absolute_paths
-from mlplab.analysis.standings import Standings
 from mlplab.config.settings import by_key
 from mlplab.runs.metrics import score
 from mlplab.runs.ranking import REPEAT_KEYS, repeat_of

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from mlplab.analysis.entry import Entry
+from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.runs.trial import Setting
 from mlplab.text import setting

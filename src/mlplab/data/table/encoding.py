@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from mlplab import portable
-from mlplab.data.table.categories import Matching
-from mlplab.data.table.dates import Order
 from mlplab.data.table.extremes import Bulk, distances, find_bulk, is_skewed, quantile, sample
 from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Text
-from mlplab.data.table.values import Kind, quantities
+from mlplab.data.table.parse.categories import Matching
+from mlplab.data.table.parse.dates import Order
+from mlplab.data.table.parse.values import Kind, quantities
 
 MAX_CATEGORIES = 100
 _LARGEST_INPUT = 10  # after scaling

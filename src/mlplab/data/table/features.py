@@ -8,11 +8,11 @@ from functools import cache
 import numpy as np
 
 from mlplab.data.table.association import some_of, unexplained
-from mlplab.data.table.categories import Matching, choose_matching
 from mlplab.data.table.encoding import Feature
 from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Text, as_text, take
+from mlplab.data.table.parse.categories import Matching, choose_matching
+from mlplab.data.table.parse.values import FEW, date_order, is_number, kind_of, note_on_bounds
 from mlplab.data.table.problems import Problems
-from mlplab.data.table.values import FEW, date_order, is_number, kind_of, note_on_bounds
 from mlplab.text import listed, quoted
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$")

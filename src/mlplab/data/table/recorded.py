@@ -13,10 +13,10 @@ from torch import Tensor
 from mlplab.data.info import DataInfo
 from mlplab.data.table.encoding import MAX_CATEGORIES, Feature, inputs
 from mlplab.data.table.frame import Cells, Decimal, Frame, Spelling, Text, Wanted, as_text
-from mlplab.data.table.numbers import parse_number, shown_decimal
+from mlplab.data.table.parse.numbers import parse_number, shown_decimal
+from mlplab.data.table.parse.values import labels, note_on_bounds, other_than_truths
 from mlplab.data.table.problems import Problems
-from mlplab.data.table.read import read_table
-from mlplab.data.table.values import labels, note_on_bounds, other_than_truths
+from mlplab.data.table.read.sources import read_table
 from mlplab.errors import InputError
 from mlplab.text import counted, listed, quoted
 

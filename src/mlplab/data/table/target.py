@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from mlplab.data.table.categories import Matching
 from mlplab.data.table.features import ID_NAME, count_distinct
 from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Spelling, Text
-from mlplab.data.table.numbers import parse_number
-from mlplab.data.table.values import kind_of, quantities
+from mlplab.data.table.parse.categories import Matching
+from mlplab.data.table.parse.numbers import parse_number
+from mlplab.data.table.parse.values import kind_of, quantities
 from mlplab.errors import InputError
 from mlplab.text import quoted
 

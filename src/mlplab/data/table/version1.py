@@ -10,7 +10,6 @@ from functools import cache
 import numpy as np
 
 from mlplab.data.table import split
-from mlplab.data.table.categories import Matching
 from mlplab.data.table.encoding import Feature, Fitted, date_cycles, fit_categories
 from mlplab.data.table.examples import Examples, Roles, times
 from mlplab.data.table.features import (
@@ -23,10 +22,11 @@ from mlplab.data.table.features import (
     says_nothing,
 )
 from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Mask, Text, as_text, take
-from mlplab.data.table.numbers import parse_number
+from mlplab.data.table.parse.categories import Matching
+from mlplab.data.table.parse.numbers import parse_number
+from mlplab.data.table.parse.values import date_order, labels, majority_kind, quantities
 from mlplab.data.table.target import make_labels
 from mlplab.data.table.units import group_keys, joined
-from mlplab.data.table.values import date_order, labels, majority_kind, quantities
 from mlplab.errors import InputError
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from mlplab.config.schema import ScheduleConfig, TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import TensorDataModule
-from mlplab.training.engine import Snapshot
+from mlplab.training.engines.base import Snapshot
 from mlplab.training.schedule import rate_factors
 
 

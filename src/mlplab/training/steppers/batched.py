@@ -13,7 +13,7 @@ from mlplab.config.build import build_network, materialize
 from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import TensorDataModule
-from mlplab.training.engine import Snapshot
+from mlplab.training.engines.base import Snapshot
 from mlplab.training.steppers.base import Stepper, grouped
 from mlplab.training.steppers.cohort import Cohort
 from mlplab.training.steppers.probes import can_stand_in

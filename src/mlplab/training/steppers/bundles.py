@@ -8,7 +8,7 @@ import numpy as np
 from mlplab.config.schema import TrialConfig
 from mlplab.models.layers import BatchNorm, Dropout, Embedding, Layer, LayerNorm, Linear, Shapes
 from mlplab.objective import Scoring
-from mlplab.training.engine import Snapshot
+from mlplab.training.engines.base import Snapshot
 from mlplab.training.kernels import plan
 from mlplab.training.kernels.plan import GROUP, LANES, PANEL, Bundle, Matrix, Network
 from mlplab.training.steppers.matrices import (

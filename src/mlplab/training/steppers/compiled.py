@@ -17,7 +17,7 @@ from mlplab.models.dropout import step_keys
 from mlplab.models.layers import count_parameters
 from mlplab.models.weights import initial_weights
 from mlplab.training.choice import kernel_target
-from mlplab.training.engine import Snapshot
+from mlplab.training.engines.base import Snapshot
 from mlplab.training.kernels import plan
 from mlplab.training.kernels.library import load_kernels
 from mlplab.training.kernels.plan import PANEL, PASS_ROWS, Block, Inputs, Team, pack

@@ -18,10 +18,10 @@ from mlplab.figures import pixels
 from mlplab.models.weights import Weights
 from mlplab.objective import Classification
 from mlplab.runs.curves import Curves
+from mlplab.runs.datasets import Datasets
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.text import markdown_text
-from mlplab.training.datasets import Datasets
 from mlplab.training.watch import summaries
 from mlplab.training.watch.predictions import classified, regressed
 from mlplab.training.watch.summaries import Values

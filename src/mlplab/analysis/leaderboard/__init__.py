@@ -1,0 +1,1 @@
+"""Trials ranked on validation, and what may be said of the result."""

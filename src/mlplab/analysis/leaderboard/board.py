@@ -1,0 +1,144 @@
+"""Trials ranked on validation. The test split never chooses, so only the winner's is shown."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from mlplab.analysis.leaderboard import layout
+from mlplab.analysis.leaderboard.entry import Entry, differing_keys
+from mlplab.analysis.leaderboard.formats import to_csv
+from mlplab.analysis.leaderboard.standings import Standings
+from mlplab.runs.live import LiveResults, Running
+from mlplab.runs.ranking import (
+    REPEAT_KEYS,
+    WHAT_PARTS_CONTESTS,
+    Configuration,
+    contest_of,
+    contests,
+    repeat_of,
+)
+from mlplab.runs.run import find_runs
+from mlplab.runs.trial import Result, Trial
+from mlplab.text import printable
+
+Row = dict[str, Any]
+TOP = 10
+
+
+class Leaderboard:
+    """One `Standings` for each data set, split, set of folds and monitor among the trials."""
+
+    def __init__(self, trials: Sequence[Trial]) -> None:
+        trials = list({trial.folder: trial for trial in trials}.values())
+        parents = {trial.folder.parent for trial in trials}
+        root = Path(os.path.commonpath(list(parents)))
+        found = contests(trials, LiveResults())
+        groups = [[Entry(configuration, root) for configuration in ranked] for ranked in found]
+        self.keys = differing_keys([entry for entries in groups for entry in entries])
+        self.standings = [Standings(entries, _title(entries, groups)) for entries in groups]
+        # A trial's own row has what its sweep varied or, across runs, all that differs.
+        self._trial_keys = list(dict.fromkeys(k for trial in trials for k in trial.record.swept))
+        if len(parents) > 1 or not self._trial_keys:
+            repeats = zip(*(repeat_of(trial.record) for trial in trials), strict=True)
+            varied = [k for k, found in zip(REPEAT_KEYS, repeats, strict=True) if len({*found}) > 1]
+            self._trial_keys = [*self.keys, *varied]
+
+    @classmethod
+    def read(cls, *folders: str | Path) -> "Leaderboard":
+        """Of every run in or below these folders."""
+        return cls([t for folder in folders for run in find_runs(folder) for t in run.trials()])
+
+    def rows(self, top: int | None = None) -> list[Row]:
+        """One for each configuration, best first: means, and deviations as `<metric>_std`."""
+        rows = []
+        for group, standings in enumerate(self.standings, 1):
+            for rank, entry in enumerate(standings.entries[:top], 1):
+                row: Row = {
+                    "group": group,
+                    "data": entry.data_name,
+                    "monitor": standings.monitor,
+                    "rank": rank if standings.monitor else None,
+                    "winner": entry is standings.winner,
+                    "within_noise": standings.within_noise.get(entry),
+                    "trials": entry.names,
+                    "status": entry.state,
+                    "n": entry.n,
+                    "diverged": sum(r.status == "diverged" for r in entry.counted.results),
+                    **{key: entry.value(key) for key in self.keys},
+                    "parameters": entry.record.parameters,
+                }
+                for metric in standings.metrics:
+                    shown = standings.shows(entry, metric)
+                    row[metric] = entry.mean(metric) if shown else None
+                    row[f"{metric}_std"] = entry.deviation(metric) if shown else None
+                if entry.baseline:
+                    row |= {f"baseline/{name}": v for name, v in entry.baseline[1].items()}
+                rows.append(row)
+        return rows
+
+    def trial_rows(self) -> list[Row]:
+        """One for each trial, in the order of their configurations: leaderboard.csv."""
+        metrics = dict.fromkeys(name for s in self.standings for name in s.metrics)
+        return [
+            row
+            | {name: result.metrics.get(name) for name in metrics}
+            | {"parameters": trial.record.parameters}
+            for row, trial, result in self._trials()
+        ]
+
+    def epoch_rows(self) -> list[Row]:
+        return [
+            row | {"epoch": epoch} | metrics
+            for row, _, result in self._trials()
+            for epoch, metrics in enumerate(result.history, 1)
+        ]
+
+    def trials_csv(self) -> str:
+        return to_csv(self.trial_rows())
+
+    def markdown(self, top: int | None = None) -> str:
+        return "\n".join(layout.markdown(layout.lay_out(s, top)) for s in self.standings)
+
+    def show(self, console: Console, top: int | None = TOP) -> None:
+        for i, standings in enumerate(self.standings):
+            if i:
+                console.print()
+            layout.show(layout.lay_out(standings, top), console)
+        if len(self.standings) > 1:
+            console.print(f"\nThese differ in {WHAT_PARTS_CONTESTS}, so each is ranked on its own.")
+
+    def _trials(self) -> Iterator[tuple[Row, Trial, Result]]:
+        for entry in (entry for standings in self.standings for entry in standings.entries):
+            pairs = zip(entry.listed.trials, entry.listed.results, strict=True)
+            for trial, result in sorted(pairs, key=lambda p: Configuration([p[0]], [p[1]]).rank):
+                own: Row = dict(zip(REPEAT_KEYS, repeat_of(trial.record), strict=True))
+                own |= trial.record.swept
+                settings = {key: own.get(key, entry.value(key)) for key in self._trial_keys}
+                status = "running" if isinstance(result, Running) else result.status
+                row = {"trial": entry.name_of(trial), "status": status}
+                yield row | settings, trial, result
+
+
+def _title(entries: list[Entry], groups: list[list[Entry]]) -> str:
+    """The data's name, and what sets these entries apart from others on data of that name."""
+    first = entries[0]
+    namesakes = [entry for group in groups for entry in group if entry.data_name == first.data_name]
+    if len(namesakes) == len(entries):
+        return first.data_name
+    splits = [
+        group[0] for group in groups if contest_of(group[0].record) == contest_of(first.record)
+    ]
+    others = [entry for entry in namesakes if contest_of(entry.record) != contest_of(first.record)]
+    parts = []
+    if others:
+        within = differing_keys(entries)
+        apart = first.spell(key for key in differing_keys(entries + others) if key not in within)
+        parts.append(apart or f"hash {printable(first.record.data.hash[:8])}")
+    if len(splits) > 1:
+        parts.append(
+            f"data.fold={printable(','.join(map(str, sorted(first.listed.folds, key=str))))}"
+        )
+    return f"{first.data_name} ({' '.join(parts)})"

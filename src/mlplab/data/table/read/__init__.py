@@ -1,0 +1,1 @@
+"""Files and columns in memory, to a `Frame` of cells."""

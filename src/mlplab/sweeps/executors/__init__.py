@@ -1,0 +1,1 @@
+"""Where stacks of trials train."""

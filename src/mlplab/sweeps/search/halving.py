@@ -1,0 +1,82 @@
+"""Successive halving. Each cut is worked out from stored histories, so a resume repeats it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from mlplab.config.search import Halving
+from mlplab.runs.datasets import Datasets
+from mlplab.runs.metrics import Metrics, diverged, score
+from mlplab.runs.ranking import Configuration, contests, settings_of
+from mlplab.runs.trial import Trial
+from mlplab.sweeps.scheduler import Session
+from mlplab.training.learner import Learner
+
+_FINALISTS = 2  # one stack trains two as fast as one where there are two cores
+
+
+def cut_epochs(search: Halving, epochs: int) -> list[int]:
+    cuts = [search.first_epoch or math.ceil(epochs / 10)]
+    while cuts[-1] < epochs:
+        cuts.append(math.ceil(cuts[-1] * search.factor))
+    return cuts[:-1]
+
+
+def run_halving(
+    search: Halving, trials: Sequence[Trial], session: Session, datasets: Datasets
+) -> None:
+    cuts = {length: cut_epochs(search, length) for length in set(map(_length, trials))}
+    alive = list(trials)
+    for epoch in sorted(set().union(*cuts.values())):
+        due = [trial for trial in alive if epoch in cuts[_length(trial)]]
+        session.display.stage = f"{len(due)} trials to epoch {epoch}"
+        session.train(due, until=epoch)
+        losers = {trial.name for trial in due} - survivors(search, due, epoch)
+        for trial in due:
+            if trial.name in losers and trial.result().status == "interrupted":
+                Learner(trial, datasets).conclude("pruned")
+                session.display.end(trial.name)
+        alive = [trial for trial in alive if trial.name not in losers]
+    session.display.stage = f"{len(alive)} trials to the end"
+    session.train(alive)
+
+
+def survivors(search: Halving, trials: Sequence[Trial], epoch: int) -> set[str]:
+    """The names of the trials that go on after this epoch."""
+    kept = []
+    for rivals in _brackets(trials):
+        # Ties go by folder name: the order of `rivals` reflects epochs after this one.
+        standing = [(rank, c.trials[0].name, c) for c in rivals if (rank := _rank_at(c, epoch))]
+        places = max(math.ceil(len(rivals) / search.factor), _FINALISTS)
+        standing.sort(key=lambda entry: entry[:2])
+        for place, (*_, configuration) in enumerate(standing):
+            # One that has gone past this cut survived it, in whichever release began the sweep.
+            if place < places or any(len(r.history) > epoch for r in configuration.results):
+                kept += configuration.trials
+    return {trial.name for trial in kept}
+
+
+def _length(trial: Trial) -> int:
+    return trial.record.config["trainer"]["max_epochs"]
+
+
+def _brackets(trials: Sequence[Trial]) -> list[list[Configuration]]:
+    """The configurations that are, at every epoch, at the same point of the same schedule."""
+    alike = defaultdict(list)
+    for trial in trials:
+        settings = settings_of(trial.record)
+        schedule, steps = settings["schedule"], settings["trainer"].get("max_steps")
+        alike[_length(trial), steps, schedule["name"], schedule["warmup"]].append(trial)
+    return [contest for group in alike.values() for contest in contests(group)]
+
+
+def _rank_at(configuration: Configuration, epoch: int) -> tuple[float, ...] | None:
+    """On what was known at `epoch`. None if a seed or fold was lost by then."""
+    monitor = str(configuration.trials[0].record.monitor)
+    best: list[Metrics] = []
+    for result in configuration.results:
+        history = result.history[:epoch]
+        if any(map(diverged, history)) or (len(history) < epoch and result.status != "finished"):
+            return None
+        best.append(max(history, key=lambda metrics: score(metrics, monitor), default={}))
+    return configuration.rank_by(best)
