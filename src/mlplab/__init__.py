@@ -7,7 +7,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submodules=["data", "models"],
     submod_attrs={
-        "api": ["Results", "TrialResult", "sweep", "train"],
+        "analysis.results": ["Results", "TrialResult"],
+        "api": ["sweep", "train"],
         "errors": ["InputError"],
         "inference.predictor": ["load"],
         "training.engines.autograd": ["AutogradModule"],

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from mlplab import imports
-from mlplab.commands import explain, export, predict, results, training
+from mlplab.commands import board, explain, export, predict, report, results, training
 from mlplab.errors import InputError, Interrupted
 from mlplab.signals import exit_on_signals
 from mlplab.terminal import say, survive_any_encoding
@@ -69,6 +69,6 @@ def parser() -> argparse.ArgumentParser:
         prog="mlplab", description="Fast, reproducible sweeps over multilayer perceptrons."
     )
     commands = root.add_subparsers(required=True, metavar="COMMAND")
-    for module in (training, results, predict, export, explain):
+    for module in (training, results, report, board, predict, export, explain):
         module.register(commands)
     return root

@@ -75,6 +75,9 @@ class Result(Document, frozen=True):
     best_epoch: int | None = None  # counted from 1
     metrics: Metrics = {}
     error: str | None = None
+    started: str | None = None  # when it first trained, in ISO 8601 with the time zone
+    ended: str | None = None  # when it was last saved
+    seconds: float | None = None  # spent training. Trials that train together each count it.
 
 
 @dataclass(frozen=True)

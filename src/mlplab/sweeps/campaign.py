@@ -10,6 +10,7 @@ from functools import cached_property, partial
 import torch
 
 from mlplab.analysis.leaderboard.board import Leaderboard
+from mlplab.analysis.overviews import write_overviews
 from mlplab.app.compose import Job, with_folds
 from mlplab.config.search import Halving, Sampling, Search
 from mlplab.config.settings import varying_settings
@@ -120,8 +121,7 @@ class Campaign:
             with Display(console, single) as display:
                 (drive or self._search)(Session(executor, display))
         leaderboard = Leaderboard(self.trials)
-        if not single:
-            self.run.write_leaderboard(leaderboard.trials_csv())
+        write_overviews(self.run, leaderboard)
         announce_end(console, self.run, leaderboard)
 
     @contextmanager
