@@ -2,11 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from mlplab.config.schema import TrialConfig
+from mlplab.config.validate import validate
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.runs.files import (
@@ -92,6 +95,11 @@ class Trial:
     @classmethod
     def stored(cls, folder: Path, record: Record) -> "Trial":
         return cls(folder, record.model_copy(update={"read_from": folder, "moved": {}}))
+
+    @cached_property
+    def config(self) -> TrialConfig:
+        """The record's config, validated on first use. `load_stored` also checks it for trust."""
+        return validate(self.record.config)
 
     @property
     def name(self) -> str:
