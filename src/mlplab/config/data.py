@@ -1,16 +1,13 @@
 """The `data` section, for each kind of data. Its defaults never change: see schema.py."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
     NonNegativeFloat,
-    NonNegativeInt,
-    ValidationInfo,
-    field_validator,
 )
 
 from mlplab.config.section import ByRows, Fraction, Target
@@ -56,47 +53,6 @@ class ImageData(SplitData):
     mirror: Annotated[str, Field(pattern=r"^https?://[^@?]+$")] | None = None
 
 
-class TableData(SplitData):
-    path: PathName
-    target: Name
-    task: Literal["auto", "classification", "regression"] = "auto"
-    drop: Names = []
-    keep: Names = []
-    categorical: Names = []
-    test_path: PathName | None = None
-    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    folds: Annotated[int, Field(ge=2, le=100)] | None = None
-    fold: NonNegativeInt | None = None
-    group: Name | None = None
-    time: Name | None = None
-    duplicates: Literal["together", "anywhere"] = "together"
-    header: bool | None = None
-    encoding: Name | None = None
-    delimiter: Literal["comma", "semicolon", "tab", "pipe", "space"] | None = None
-    decimal: Literal["point", "comma"] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
-    sheet: Name | None = None
-    missing: Names = []
-    version: Literal[1, 2] = 1
-
-    @field_validator("path", "target", mode="before")
-    @classmethod
-    def _given(cls, value: Any) -> Any:
-        if value is None:
-            raise ValueError("data=table needs data.path=FILE and data.target=COLUMN")
-        return value
-
-    @field_validator("fold")
-    @classmethod
-    def _one_of_the_folds(cls, fold: int | None, info: ValidationInfo) -> int | None:
-        if fold is not None and fold >= (info.data.get("folds") or 0):
-            raise ValueError("should be less than data.folds")
-        return fold
-
-    def fold_overrides(self) -> list[str]:
-        return [f"data.fold={fold}" for fold in range(self.folds or 0) if self.fold is None]
-
-
 class OwnData(SplitData, extra="allow"):
     pass
 
@@ -110,5 +66,4 @@ DATA_SOURCES: dict[str, type[Target]] = {
     "mlplab.data.Spirals": GeneratedData,
     "mlplab.data.Moons": GeneratedData,
     "mlplab.data.Circles": GeneratedData,
-    "mlplab.data.Table": TableData,
 }

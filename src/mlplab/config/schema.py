@@ -21,6 +21,7 @@ from pydantic import (
 from mlplab.config.data import DATA_SOURCES, DataConfig, Name, Names, OwnData, PathName
 from mlplab.config.optimizers import OPTIMIZERS, OptimizerConfig
 from mlplab.config.section import ByRows, Fraction, Section, Target, as_one_of
+from mlplab.config.table import TableData
 from mlplab.data.info import QUANTILES, DataInfo
 from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import BiasInit, EmbeddingName, Init, Norm, parse_hidden_sizes
@@ -94,7 +95,7 @@ API_MLP, SCRATCH_MLP = "mlplab.models.ApiMLP", "mlplab.models.ScratchMLP"
 # Everything that mlplab ships. Any other target is the user's own code.
 SHIPPED: dict[str, dict[str, type[Target]]] = {
     "model": {API_MLP: MLPConfig, SCRATCH_MLP: MLPConfig},
-    "data": DATA_SOURCES,
+    "data": DATA_SOURCES | {"mlplab.data.Table": TableData},
 }
 
 

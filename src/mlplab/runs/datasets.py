@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mlplab.config.build import instantiate
-from mlplab.config.data import TableData
 from mlplab.config.schema import TrialConfig
+from mlplab.config.table import TableData
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError

@@ -1,0 +1,48 @@
+"""The `data` section for a table. Its defaults never change: see schema.py."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator
+
+from mlplab.config.data import Name, Names, PathName, SplitData
+
+
+class TableData(SplitData):
+    path: PathName
+    target: Name
+    task: Literal["auto", "classification", "regression"] = "auto"
+    drop: Names = []
+    keep: Names = []
+    categorical: Names = []
+    test_path: PathName | None = None
+    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    fold: NonNegativeInt | None = None
+    group: Name | None = None
+    time: Name | None = None
+    duplicates: Literal["together", "anywhere"] = "together"
+    header: bool | None = None
+    encoding: Name | None = None
+    delimiter: Literal["comma", "semicolon", "tab", "pipe", "space"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    sheet: Name | None = None
+    missing: Names = []
+    version: Literal[1, 2] = 1
+
+    @field_validator("path", "target", mode="before")
+    @classmethod
+    def _given(cls, value: Any) -> Any:
+        if value is None:
+            raise ValueError("data=table needs data.path=FILE and data.target=COLUMN")
+        return value
+
+    @field_validator("fold")
+    @classmethod
+    def _one_of_the_folds(cls, fold: int | None, info: ValidationInfo) -> int | None:
+        if fold is not None and fold >= (info.data.get("folds") or 0):
+            raise ValueError("should be less than data.folds")
+        return fold
+
+    def fold_overrides(self) -> list[str]:
+        return [f"data.fold={fold}" for fold in range(self.folds or 0) if self.fold is None]
