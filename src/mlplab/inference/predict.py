@@ -17,7 +17,7 @@ from mlplab.errors import InputError
 from mlplab.inference.inputs import is_table
 from mlplab.inference.predict_arrays import as_inputs, load_array, takes_images
 from mlplab.inference.predict_images import Images
-from mlplab.inference.predictor import Member, Predictor
+from mlplab.inference.predictor import Predictor, TrialModel
 from mlplab.text import counted
 
 
@@ -32,7 +32,7 @@ def predict_files(
     model: Predictor, paths: Sequence[Path], spelling: Spelling, invert: bool = False
 ) -> Predictions:
     info, path = model.info, paths[0]
-    members = cast(list[Member], list(model.members))
+    members = cast(list[TrialModel], list(model.members))
     is_array = path.suffix.lower() == ".npy"
     if takes_images(info) and not (is_array and len(paths) == 1):
         images = Images(paths, info, invert)
@@ -49,7 +49,7 @@ def predict_files(
     return Predictions(_mean(members, [x] * len(members)), [])
 
 
-def _predict_table(members: list[Member], frame: Frame) -> Predictions:
+def _predict_table(members: list[TrialModel], frame: Frame) -> Predictions:
     if (empty := frame.empty_rows()).all():
         raise InputError(f"{frame.source} has no rows below its header")
     outputs = _mean(members, (encode(frame, member.info) for member in members))
@@ -60,7 +60,7 @@ def _predict_table(members: list[Member], frame: Frame) -> Predictions:
 
 
 @torch.inference_mode()
-def _mean(members: list[Member], inputs: Iterable[Tensor]) -> Tensor:
+def _mean(members: list[TrialModel], inputs: Iterable[Tensor]) -> Tensor:
     """Each member has inputs of its own: folds differ in the categories that they have met."""
     total = torch.tensor(0.0, dtype=torch.float64)
     for member, x in zip(members, inputs, strict=True):

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _BATCH_ROWS = 2048  # so that memory does not grow with the rows times the width
 
 
-class Member(nn.Module):
+class TrialModel(nn.Module):
     """One trial's best weights, between its own preprocessing and its own output scale.
 
     It takes a batch in the form that the data set stores, and does not check it.
@@ -65,7 +65,7 @@ class Predictor(nn.Module):
         super().__init__()
         self.info = trials[0].record.data
         self.classes = self.info.classes
-        self.members: Any = nn.ModuleList(Member(trial, trust=trust) for trial in trials)
+        self.members: Any = nn.ModuleList(TrialModel(trial, trust=trust) for trial in trials)
         self.objective: Objective = self.members[0].objective
         self.eval()
 

@@ -10,7 +10,7 @@ from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.inference.inputs import is_table
-from mlplab.inference.predictor import Member
+from mlplab.inference.predictor import TrialModel
 from mlplab.models.scratch import ScratchMLP
 from mlplab.runs.trial import Trial
 
@@ -24,7 +24,7 @@ def trained_network(trial: Trial) -> Network:
     settings = load_stored(trial.record.config, trust=True).model
     if not isinstance(settings, MLPConfig):
         raise InputError(f"Only mlplab's own MLPs can be explained, not {settings.target_class}")
-    member = Member(trial)
+    member = TrialModel(trial)
     info, weights = member.info, member.network.state_dict()
     model = ScratchMLP(info.in_features, info.out_features, **settings.for_data(info), seed=0)
     model.load_state_dict(weights, assign=True)

@@ -6,13 +6,13 @@ import torch
 from mlplab.analysis.stored_rows import stored_rows
 from mlplab.errors import InputError
 from mlplab.figures.diagnosis import Captioned, diagnose
-from mlplab.inference.predictor import Member
+from mlplab.inference.predictor import TrialModel
 from mlplab.runs.trial import Trial
 
 
 def model_figures(trial: Trial, *, trust: bool) -> list[Captioned]:
     """Raises `InputError` if the model or its data cannot be had."""
-    model, info = Member(trial, trust=trust), trial.record.data
+    model, info = TrialModel(trial, trust=trust), trial.record.data
     x, y = stored_rows(trial.record, "test", trust=trust)
     if not len(y):
         raise InputError("There are no test rows.")
