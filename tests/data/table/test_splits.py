@@ -8,7 +8,7 @@ from tables import birds, info_of, normal, places, respelt, save, summary
 
 from mlplab import InputError
 from mlplab.data import Table
-from mlplab.data.table.split import join_units
+from mlplab.data.splitter import join_units
 
 
 def numbered(rows, **columns):

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from mlplab.data.splitter import join_units
 from mlplab.data.table.association import some_of, unexplained
 from mlplab.data.table.encoding import Feature
 from mlplab.data.table.extremes import find_bulk
@@ -21,7 +22,6 @@ from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Mask, Text, as_t
 from mlplab.data.table.parse.categories import Matching, choose_matching
 from mlplab.data.table.parse.values import kind_of, note_on_bounds, quantities
 from mlplab.data.table.problems import Problems
-from mlplab.data.table.split import join_units
 from mlplab.data.table.target import Labels, TaskSetting, guess_task, make_labels
 from mlplab.data.table.units import group_keys, join_copies, join_identified, joined
 from mlplab.errors import InputError

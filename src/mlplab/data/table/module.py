@@ -11,13 +11,13 @@ import torch
 
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Dataset, Rows
+from mlplab.data.splitter import Splitter
 from mlplab.data.table import version1
 from mlplab.data.table.encoding import Fitted, fit_all, inputs
 from mlplab.data.table.examples import Examples, Roles, make_examples
 from mlplab.data.table.frame import Frame, Spelling, Wanted, fold
 from mlplab.data.table.read.sources import read_table
 from mlplab.data.table.review import review
-from mlplab.data.table.split import Splitter
 from mlplab.data.table.target import baseline, is_uneven, strata
 from mlplab.errors import InputError
 from mlplab.machine import free_host_memory

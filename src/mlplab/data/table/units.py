@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from mlplab.data.splitter import join_units
 from mlplab.data.table.features import count_distinct, names_subjects, row_keys
 from mlplab.data.table.frame import Cells, Frame, Ints, Mask, Text, fold
 from mlplab.data.table.parse.values import labels
-from mlplab.data.table.split import join_units
 from mlplab.text import counted, quoted
 
 

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from mlplab.data.table import split
+from mlplab.data import splitter
 from mlplab.data.table.encoding import Feature, Fitted, date_cycles, fit_categories
 from mlplab.data.table.examples import Examples, Roles, times
 from mlplab.data.table.features import (
@@ -49,7 +49,7 @@ def make_examples(frames: list[Frame], roles: Roles) -> Examples:
         keys.append(row_keys(inputs if time is None else [*inputs, time], rows))
     if roles.group:
         keys.append(group_keys(frames, roles.group))
-    units = split.join_units(keys, rows)
+    units = splitter.join_units(keys, rows)
     own, test = np.split(np.arange(rows), [len(frames[0])])
     own = own[~np.isin(units[own], units[test])]
     summary = ["data.version=1: prepared as mlplab 0.3 did, without the later checks and notes"]
@@ -99,7 +99,7 @@ def _features(frame: Frame, roles: Roles) -> Iterable[Feature]:
             yield feature
 
 
-class Splitter(split.Splitter):
+class Splitter(splitter.Splitter):
     """No class is sure of a held-out row, and a group is as late as its first row."""
 
     def _for_absent_classes(self, rest: Ints, held: Ints, spare: int) -> Mask:

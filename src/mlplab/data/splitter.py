@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlplab.data.table.frame import Floats, Ints, Mask
 from mlplab.errors import InputError
 from mlplab.seeds import split_order
 
 
-def join_units(keys: list[Ints], rows: int) -> Ints:
+def join_units(keys: list[np.ndarray], rows: int) -> np.ndarray:
     """For each row, the first row to which a chain of equal keys links it."""
     units = np.arange(rows)
     firsts = []
@@ -27,16 +26,21 @@ def join_units(keys: list[Ints], rows: int) -> Ints:
 
 @dataclass(frozen=True)
 class Splitter:
-    units: Ints
-    strata: Ints
-    time: Floats | None
+    units: np.ndarray
+    strata: np.ndarray
+    time: np.ndarray | None
     seed: int
     grouped: bool = False  # whether a unit may span several times
     classes: bool = False  # whether the strata are classes
 
     def split(
-        self, rows: Ints, test_fraction: float, val_fraction: float, folds: int | None, fold: int
-    ) -> dict[str, Ints]:
+        self,
+        rows: np.ndarray,
+        test_fraction: float,
+        val_fraction: float,
+        folds: int | None,
+        fold: int,
+    ) -> dict[str, np.ndarray]:
         """Each fraction is of the rows that are left when its turn comes."""
         rest, test = self._hold_out(rows, test_fraction, "test")
         if not folds:
@@ -49,7 +53,9 @@ class Splitter:
             train, val = self._up_to(rest, shares, fold + 1, f"folds={folds}")
         return {"train": train, "val": val, "test": test}
 
-    def _hold_out(self, rows: Ints, fraction: float, split: str) -> tuple[Ints, Ints]:
+    def _hold_out(
+        self, rows: np.ndarray, fraction: float, split: str
+    ) -> tuple[np.ndarray, np.ndarray]:
         if not fraction:
             return rows, rows[:0]
         rest, held = self._up_to(rows, np.array([1 - fraction]), 1, f"{split}_fraction={fraction}")
@@ -60,7 +66,9 @@ class Splitter:
                 return rest[~moved], np.sort(np.concatenate([held, rest[moved]]))
         return rest, held
 
-    def _up_to(self, rows: Ints, shares: Floats, last: int, setting: str) -> tuple[Ints, Ints]:
+    def _up_to(
+        self, rows: np.ndarray, shares: np.ndarray, last: int, setting: str
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The rows before a block, and those in it. A group's rows in another period are lost."""
         block = period = self._blocks(rows, shares, setting)
         if self.grouped:
@@ -73,7 +81,7 @@ class Splitter:
             )
         return rows[before], rows[within]
 
-    def _for_absent_classes(self, rest: Ints, held: Ints, spare: int) -> Mask:
+    def _for_absent_classes(self, rest: np.ndarray, held: np.ndarray, spare: int) -> np.ndarray:
         """A unit of each class that the held rows lack, unless that would swell them."""
         absent = np.setdiff1d(self.strata[rest], self.strata[held])
         moved = []
@@ -83,7 +91,7 @@ class Splitter:
                 moved.append(units[split_order(self.seed, "rare", len(units))[0]])
         return np.isin(self.units[rest], moved if len(moved) <= max(2, len(held) / 4) else [])
 
-    def _blocks(self, rows: Ints, shares: Floats, setting: str) -> Ints:
+    def _blocks(self, rows: np.ndarray, shares: np.ndarray, setting: str) -> np.ndarray:
         """Line the units up and cut the line at these shares of the rows. No block is empty."""
         keys = self.units if self.time is None or self.grouped else self.time
         _, first, unit, sizes = np.unique(
@@ -108,14 +116,14 @@ class Splitter:
         block[order] = np.searchsorted(cuts, np.arange(len(sizes)), side="right")
         return block[unit]
 
-    def _in_time(self, order: Ints, unit: Ints, times: Floats) -> Ints:
+    def _in_time(self, order: np.ndarray, unit: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Units by the mean time of their rows. Those that tie stay in `order`."""
         if not self.grouped:
             return np.arange(len(order))  # each unit is one time, and they are numbered in order
         means = np.bincount(unit, times) / np.bincount(unit)
         return order[np.argsort(means[order], kind="stable")]
 
-    def _shuffled(self, strata: Ints, sizes: Ints, purpose: str) -> Ints:
+    def _shuffled(self, strata: np.ndarray, sizes: np.ndarray, purpose: str) -> np.ndarray:
         """A random order in which every stratum is spread evenly from end to end."""
         order = split_order(self.seed, purpose, len(sizes))
         by_stratum = np.argsort(strata[order].astype(np.int16), kind="stable")
