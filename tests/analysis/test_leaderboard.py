@@ -383,3 +383,41 @@ def test_it_imports_nothing_heavy(stored):
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "Best by val/acc" in out
     assert not {"torch", "matplotlib", "scipy", "hydra"} & set(out.split())
+
+
+@pytest.fixture
+def two_sweeps(stored):
+    sizes = [{"model__hidden_sizes": size, "acc": size / 100} for size in (8, 64)]
+    stored(*(t | {"optimizer__lr": 0.1} for t in sizes), name="a")
+    tagged = {"optimizer__lr": 0.3, "fixed": {"tags": ["paper", "v2"]}}
+    stored(*(t | tagged for t in sizes), name="b")
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ("optimizer.lr=1e-1", ["a/0", "a/1"]),
+        ("lr=.3", ["b/0", "b/1"]),
+        ("model.hidden_sizes=[64]", ["a/1", "b/1"]),
+        ("model.hidden_sizes=8,[64] --where optimizer.lr=0.30", ["b/0", "b/1"]),
+        ("model.width=8 --where model.depth=1", ["a/0", "b/0"]),
+        ("tags=v2", ["b/0", "b/1"]),
+        ("optimizer=sgd --where patience=null --where seed=0", ["a/0", "a/1", "b/0", "b/1"]),
+    ],
+)
+def test_where_keeps_the_trials_that_match(mlplab, two_sweeps, where, kept):
+    assert sorted(row["trials"][0] for row in rows(mlplab, f"a b --where {where}")) == kept
+
+
+@pytest.mark.parametrize(
+    ("where", "said"),
+    [
+        ("optimizer.lr=0.1,0.2", "No trial has optimizer.lr=0.2. The values are: 0.1, 0.3"),
+        ("model.hidden_sizes=8x8", "The values are: 8, 64"),
+        ("optimiser.lr=0.1", "Did you mean optimizer.lr? The keys that differ are: model.hidden"),
+        ("optimizer.lr", "write KEY=VALUE"),
+        ("lr=0.1 --where tags=paper", "No trial has lr=0.1 and tags=paper together"),
+    ],
+)
+def test_a_where_that_matches_nothing_says_what_there_is(mlplab, two_sweeps, where, said):
+    assert said in mlplab(f"leaderboard . --where {where}", status=2).err

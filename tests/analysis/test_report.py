@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from support import SMALL, idx_files, leaderboard, result, trial_folders, write_files
 
+from mlplab.analysis.leaderboard.advice import next_steps
 from mlplab.analysis.leaderboard.board import Leaderboard
-from mlplab.analysis.report.advice import next_steps
 from mlplab.analysis.report.charts import charts
 from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.data import images

@@ -12,7 +12,7 @@ _FORMATS = {".csv": "csv", ".json": "json", ".md": "markdown"}
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, leaderboard)
-    parser.add_argument("folders", metavar="DIR", nargs="+", help="runs, or folders of runs")
+    add_selection(parser)
     parser.add_argument("--format", choices=["table", *_FORMATS.values()])
     parser.add_argument("-o", "--output", metavar="FILE", help="a .csv, .json or .md file to write")
     length = parser.add_mutually_exclusive_group()
@@ -20,6 +20,13 @@ def register(commands: Commands) -> None:
     length.add_argument("--all", action="store_true", help="every line")
     length.add_argument("--trials", action="store_true", help="CSV with a row for each trial")
     length.add_argument("--epochs", action="store_true", help="CSV with a row per trial and epoch")
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """The arguments of `Leaderboard.read(*args.folders, where=args.where)`."""
+    parser.add_argument("folders", metavar="DIR", nargs="+", help="runs, or folders of runs")
+    about = "only trials with this setting, or one of several: optimizer.lr=0.1,0.3; repeatable"
+    parser.add_argument("--where", action="append", default=[], metavar="KEY=VALUE", help=about)
 
 
 def _positive(text: str) -> int:
@@ -33,7 +40,6 @@ def leaderboard(args: argparse.Namespace) -> int:
     from mlplab.analysis.leaderboard import formats
     from mlplab.analysis.leaderboard.board import TOP, Leaderboard
     from mlplab.runs.output import write_output
-    from mlplab.runs.run import find_runs
     from mlplab.terminal import make_console
 
     raw = args.trials or args.epochs
@@ -42,7 +48,7 @@ def leaderboard(args: argparse.Namespace) -> int:
         kind = _FORMATS.get(Path(args.output).suffix.lower(), kind)
     if kind == "table" and (raw or args.output):
         raise InputError("-o, --trials and --epochs need --format csv, json or markdown")
-    ranked = Leaderboard.read(*(run.folder for run in find_runs(*args.folders)))
+    ranked = Leaderboard.read(*args.folders, where=args.where)
     if kind == "table":
         ranked.show(make_console(), None if args.all else args.top or TOP)
         return 0

@@ -27,13 +27,13 @@ _LACKING: dict[tuple[Any, ...], dict[str, Any]] = {}  # by the keys that a confi
 def settings_of(record: Record) -> dict[str, Any]:
     """The config, less what differs between repeats: the seed and the fold."""
     ignored = _INCIDENTAL - set(record.swept) | set(REPEAT_KEYS)
-    config = {k: v for k, v in _with_defaults(record.config).items() if k not in ignored}
+    config = {k: v for k, v in with_defaults(record.config).items() if k not in ignored}
     for group in ("data", "trainer"):
         config[group] = {k: v for k, v in config[group].items() if f"{group}.{k}" not in ignored}
     return config
 
 
-def _with_defaults(config: dict[str, Any]) -> dict[str, Any]:
+def with_defaults(config: dict[str, Any]) -> dict[str, Any]:
     """With the keys that were added after the release that stored it."""
     sections = {name: value for name, value in config.items() if isinstance(value, dict)}
     kinds = [(str(found.get("_target_", found.get("name"))), *found) for found in sections.values()]

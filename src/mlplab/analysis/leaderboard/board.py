@@ -11,6 +11,7 @@ from mlplab.analysis.leaderboard import layout
 from mlplab.analysis.leaderboard.entry import Entry, differing_keys
 from mlplab.analysis.leaderboard.formats import to_csv
 from mlplab.analysis.leaderboard.standings import Standings
+from mlplab.analysis.leaderboard.where import select
 from mlplab.runs.live import LiveResults, Running
 from mlplab.runs.ranking import (
     REPEAT_KEYS,
@@ -31,10 +32,11 @@ TOP = 10
 class Leaderboard:
     """One `Standings` for each data set, split, set of folds and monitor among the trials."""
 
-    def __init__(self, trials: Sequence[Trial]) -> None:
+    def __init__(self, trials: Sequence[Trial], where: Sequence[str] = ()) -> None:
         trials = list({trial.folder: trial for trial in trials}.values())
         parents = {trial.folder.parent for trial in trials}
         root = Path(os.path.commonpath(list(parents)))
+        trials = select(trials, where)
         found = contests(trials, LiveResults())
         groups = [[Entry(configuration, root) for configuration in ranked] for ranked in found]
         self.keys = differing_keys([entry for entries in groups for entry in entries])
@@ -47,9 +49,9 @@ class Leaderboard:
             self._trial_keys = [*self.keys, *varied]
 
     @classmethod
-    def read(cls, *folders: str | Path) -> "Leaderboard":
-        """Of every run in or below these folders."""
-        return cls([t for folder in folders for run in find_runs(folder) for t in run.trials()])
+    def read(cls, *folders: str | Path, where: Sequence[str] = ()) -> "Leaderboard":
+        """Of every run in or below these folders. `where` holds conditions such as `seed=0,1`."""
+        return cls([trial for run in find_runs(*folders) for trial in run.trials()], where)
 
     def rows(self, top: int | None = None) -> list[Row]:
         """One for each configuration, best first: means, and deviations as `<metric>_std`."""

@@ -7,8 +7,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mlplab.analysis.leaderboard.entry import Entry
+from mlplab.analysis.leaderboard.levels import (
+    ACTIVATION,
+    EPOCHS,
+    RATE,
+    SIZES,
+    Levels,
+    levels,
+    spelt,
+)
 from mlplab.analysis.leaderboard.standings import Standings
-from mlplab.analysis.report.levels import ACTIVATION, EPOCHS, RATE, SIZES, Levels, levels, spelt
 from mlplab.figures import sweep
 from mlplab.figures.diagnosis import Captioned
 from mlplab.text import setting, some

@@ -7,11 +7,11 @@ from pathlib import Path
 import jinja2
 from jinja2.runtime import Markup
 
+from mlplab.analysis.leaderboard import advice
 from mlplab.analysis.leaderboard import cells as grid
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.leaderboard.standings import Standings
-from mlplab.analysis.report import advice
 from mlplab.analysis.report.charts import charts
 from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.errors import InputError

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from mlplab.analysis.leaderboard.entry import Entry
+from mlplab.analysis.leaderboard.levels import SIZES, levels
 from mlplab.analysis.leaderboard.standings import Standings
-from mlplab.analysis.report.levels import SIZES, levels
 from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.config.settings import by_key
 from mlplab.runs.metrics import score
