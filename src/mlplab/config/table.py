@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator
 
 from mlplab.config.data import Name, Names, PathName, SplitData
+from mlplab.config.section import Fraction
 
 
 class TableData(SplitData):
@@ -15,7 +16,7 @@ class TableData(SplitData):
     keep: Names = []
     categorical: Names = []
     test_path: PathName | None = None
-    test_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    test_fraction: Fraction = 0.2
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     fold: NonNegativeInt | None = None
     group: Name | None = None

@@ -284,3 +284,13 @@ def test_classes_that_never_reach_training_stop_the_run():
     )
     with pytest.raises(InputError, match="The test rows cannot be scored"):
         info_of(table, "y", time="day")
+
+
+def test_each_split_knows_its_rows_in_the_file():
+    y = ["" if i % 10 == 3 else i % 2 for i in range(100)]
+    table = numbered(100, y=y, tag=[f"B-{i}" for i in range(100)], n=range(100))
+    rows, data = split(table, folds=3, fold=1), Table("birds.csv", "y", folds=3, fold=1)
+    assert {name: list(found - 1) for name, found in data.row_numbers().items()} == {
+        name: list(found) for name, found in rows.items()
+    }
+    assert data.info.details["identifiers"] == ["tag", "n"]

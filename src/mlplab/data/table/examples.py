@@ -69,6 +69,8 @@ class Examples:
     own_rows: Ints  # the main file's, less any that would leak into the test file's
     test_rows: Ints
     summary: list[str]
+    row_numbers: Ints  # in each row's own file
+    identifiers: list[str]  # columns left out as identifiers or row numbers
 
 
 def make_examples(frames: list[Frame], roles: Roles) -> Examples:
@@ -99,7 +101,9 @@ def make_examples(frames: list[Frame], roles: Roles) -> Examples:
     rows, test = np.split(np.arange(len(units)), [len(frames[0])])
     own = _apart_from(test, rows, inputs, units, time, summary) if len(test) else rows
     summary += _leaks(columns, target, units)
-    return Examples(name, columns, target, units, time, own, test, summary)
+    numbers = np.concatenate([frame.row_numbers for frame in frames])
+    named = [n for n in names if choice.left_out.get(n) in ("identifier", "row number")]
+    return Examples(name, columns, target, units, time, own, test, summary, numbers, named)
 
 
 def times(frame: Frame, time: str) -> Floats:

@@ -15,7 +15,7 @@ from mlplab.data.splitter import Splitter
 from mlplab.data.table import version1
 from mlplab.data.table.encoding import Fitted, fit_all, inputs
 from mlplab.data.table.examples import Examples, Roles, make_examples
-from mlplab.data.table.frame import Frame, Spelling, Wanted, fold
+from mlplab.data.table.frame import Frame, Ints, Spelling, Wanted, fold
 from mlplab.data.table.read.sources import read_table
 from mlplab.data.table.review import review
 from mlplab.data.table.target import baseline, is_uneven, strata
@@ -63,23 +63,40 @@ class Table(TensorDataModule):
         self.folds, self.fold, self.version = folds, fold or 0, version
         self.parsed: dict[Hashable, Any] = {}  # a sweep gives all its tables the same one
 
-    def load(self) -> Dataset:
-        rules, roles = _RULES[self.version], self.roles
-        examples: Examples = self._once(
-            (roles, self.version), lambda: rules.make_examples(self._frames(), roles)
-        )
-        target, units = examples.target, examples.units
-        grouped = bool(roles.group and roles.time)
-        splitter = rules.splitter(
-            units, strata(target), examples.time, self.split_seed, grouped, bool(target.classes)
+    def row_numbers(self) -> dict[str, Ints]:
+        """Where each split's rows are in their file, counted from 1 below the header."""
+        return {name: self._examples().row_numbers[rows] for name, rows in self._split().items()}
+
+    def _examples(self) -> Examples:
+        make = _RULES[self.version].make_examples
+        return self._once((self.roles, self.version), lambda: make(self._frames(), self.roles))
+
+    def _split(self) -> dict[str, Ints]:
+        examples, grouped = self._examples(), bool(self.roles.group and self.roles.time)
+        target = examples.target
+        splitter = _RULES[self.version].splitter(
+            examples.units,
+            strata(target),
+            examples.time,
+            self.split_seed,
+            grouped,
+            bool(target.classes),
         )
         rows = splitter.split(
             examples.own_rows, self.test_fraction, self.val_fraction, self.folds, self.fold
         )
-        learnt_from = np.setdiff1d(examples.own_rows, rows["test"], assume_unique=True)
-        lost = len(examples.own_rows) - sum(map(len, rows.values()))
-        rows["test"] = np.concatenate([rows["test"], examples.test_rows])
+        return rows | {"test": np.concatenate([rows["test"], examples.test_rows])}
 
+    def load(self) -> Dataset:
+        rules, roles, examples, rows = (
+            _RULES[self.version],
+            self.roles,
+            self._examples(),
+            self._split(),
+        )
+        target, units, grouped = examples.target, examples.units, roles.group and roles.time
+        learnt_from = np.setdiff1d(examples.own_rows, rows["test"], assume_unique=True)
+        lost = len(learnt_from) - len(rows["train"]) - len(rows["val"])
         keep = roles.named(self._frames()[0], "keep")
         fitted = rules.fit_all(examples.columns, rows["train"], keep)
         summary = examples.summary + rules.review(examples, fitted, rows, keep)
@@ -108,6 +125,7 @@ class Table(TensorDataModule):
                 "columns": [f.model_dump(mode="json", exclude_defaults=True) for f in features],
                 "decimal": self._frames()[0].spelling.decimal,
                 "width": len(main.columns) if (main := self._frames()[0]).headerless else None,
+                "identifiers": examples.identifiers,
                 "missing": list(self.spelling.missing),
                 "split": self._split_name(examples),
                 "non_test_rows": len(learnt_from),

@@ -53,7 +53,8 @@ def make_examples(frames: list[Frame], roles: Roles) -> Examples:
     own, test = np.split(np.arange(rows), [len(frames[0])])
     own = own[~np.isin(units[own], units[test])]
     summary = ["data.version=1: prepared as mlplab 0.3 did, without the later checks and notes"]
-    return Examples(name, columns, target, units, time, own, test, summary)
+    numbers = np.concatenate([frame.row_numbers for frame in frames])
+    return Examples(name, columns, target, units, time, own, test, summary, numbers, [])
 
 
 def _is_regression(frame: Frame, name: str, roles: Roles) -> bool:
