@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from mlplab import portable
+from mlplab import portable, scores
 from mlplab.errors import InputError
 from mlplab.text import listed
 
@@ -75,6 +75,10 @@ class Objective(ABC):
     @abstractmethod
     def metrics(self, totals: list[float]) -> dict[str, float]:
         """From one trial's tallies, added up over a split."""
+
+    @abstractmethod
+    def evaluate(self, decoded: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+        """Every metric, from what `decode` and `truth` return. An undefined one is NaN."""
 
     @abstractmethod
     def decode(self, outputs: "Tensor") -> "Tensor":
@@ -185,6 +189,17 @@ class Classification(Objective):
             "balanced_acc": math.fsum(recalls) / len(recalls),
         }
 
+    def evaluate(self, decoded: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+        answers = self.decide(decoded)
+        return {
+            "loss": scores.log_loss(decoded, truth),
+            "acc": scores.accuracy(answers, truth),
+            "balanced_acc": scores.balanced_accuracy(answers, truth),
+            "auc": scores.auc(decoded, truth),
+            "ap": scores.average_precision(decoded, truth),
+            "f1": scores.f1(answers, truth, self.outputs),
+        }
+
     def decode(self, outputs: "Tensor") -> "Tensor":
         return outputs.softmax(1)
 
@@ -251,6 +266,15 @@ class Regression(Objective):
         return {
             name: float(portable.total(np.array([e[name] for e in each]))) / len(each)
             for name in each[0]
+        }
+
+    def evaluate(self, decoded: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+        truth = truth.reshape(decoded.shape)
+        return {
+            "loss": float(np.square((decoded - truth) / self.scale).mean()),
+            "rmse": scores.rmse(decoded, truth),
+            "r2": scores.r2(decoded, truth),
+            "mae": scores.mae(decoded, truth),
         }
 
     def decode(self, outputs: "Tensor") -> "Tensor":

@@ -7,7 +7,7 @@ Metrics = dict[str, float | None]
 
 
 def higher_is_better(name: str) -> bool:
-    return not name.endswith(("loss", "rmse"))
+    return not name.endswith(("loss", "error", "rmse", "mae"))
 
 
 def diverged(metrics: Metrics) -> bool:
