@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+_PLAIN_CELL = re.compile(r"\w[\w .:/@+-]*|[+-]\d+(\.\d+)?")
+
 
 def printable(text: object) -> str:
     """One line. Control characters would steer a terminal, and make an SVG unreadable."""
@@ -50,15 +52,23 @@ def some(names: Sequence[str], most: int = 5) -> str:
     return listed(names, most, printable)
 
 
-def inert(text: str) -> str:
-    """For a CSV: a spreadsheet runs text that begins like a formula, unless an apostrophe is first.
+def csv_cell(text: str) -> str:
+    """Quoted where it must be, and never a formula.
 
-    It may also start a cell after a semicolon or a tab. The csv module leaves a bare CR unquoted.
+    A spreadsheet runs text that begins like a formula, unless an apostrophe comes first. It may
+    also start a cell after a semicolon or a tab.
     """
-    if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+    if _PLAIN_CELL.fullmatch(text):
         return text
     text = harmless(text.replace("\r", "\n"))
-    return re.sub(r"(^|[;\t\n])(?=[\s\"]*[=+\-@])", r"\1'", text)
+    text = text.encode(errors="backslashreplace").decode()  # a file's name may be any bytes
+    text = re.sub(r"(^|[;\t\n])(?=[\s\"]*[=+\-@])", r"\1'", text)
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",\n]', text) else text
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """A lone empty cell is quoted, because readers skip a blank line."""
+    return ",".join(csv_cell(c) if isinstance(c, str) else str(c) for c in cells) or '""'
 
 
 def markdown_text(text: object) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import SMALL, idx_files, result, write_files
+from support import SMALL, idx_files, record, result, write_files
 from tables import SPECIES, as_csv, birds, read_rows, respelt, save, with_cell
 
 from mlplab.data import Table
@@ -56,7 +56,8 @@ def test_regression_gives_the_recorded_test_error(train, predict):
     save(table := {"mass": table["mass"], "x": table["bill length"], "y": table["bill length"]})
     run = train(f"{TABLE} data.target=y")
     x, y = Table("birds.csv", "y").load().test
-    np.save("x.npy", x.numpy())
+    order = [column.get("position", 0) for column in record(run)["data"]["details"]["columns"]]
+    np.save("x.npy", x.numpy()[:, np.argsort(order)])
     found = np.array([float(row["prediction"]) for row in predict("x.npy")])
     rmse = np.sqrt(np.mean((found - y.numpy()) ** 2))
     assert rmse == pytest.approx(result(run)["metrics"]["test/rmse"], rel=1e-3)
@@ -114,7 +115,7 @@ def test_points(train, predict, mlplab):
     assert predict(save({"x": points[:, 0], "y": points[:, 1]})) == rows
 
     for array, message in [
-        (points.T, "the model takes (rows, 2)"),
+        (points.T, "the model takes a batch of shape [rows, 2]"),
         (points * np.nan, "row 1: a value is missing"),
         (np.array([{}, {}]), "not a .npy array of numbers"),
     ]:

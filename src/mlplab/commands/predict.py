@@ -36,8 +36,7 @@ def predict(args: argparse.Namespace) -> int:
     Run.open(args.folder)
     _check_paths(args.files, args.output)
     from mlplab.data.table.frame import Spelling
-    from mlplab.inference.predict import predict_files
-    from mlplab.inference.predict_csv import to_csv
+    from mlplab.inference.predict import predict_files, to_csv
     from mlplab.inference.predictor import load
     from mlplab.text import counted
 
@@ -54,7 +53,7 @@ def predict(args: argparse.Namespace) -> int:
     with interruptible():
         model = load(args.folder, trust=args.trust)
         found = predict_files(model, args.files, spelling, invert=args.invert)
-        text = to_csv(found, model)
+        text = to_csv(found, model.objective)
         for note in found.notes:
             say(f"Note: {note}", stderr=True)
         if args.output is None or args.output == Path("-"):

@@ -1,7 +1,8 @@
 """A stored trial, or a sweep's winning configuration, as an `nn.Module`."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ from torch import Tensor, nn
 
 from mlplab.config.build import build_network
 from mlplab.config.validate import load_stored
+from mlplab.data.info import DataInfo
 from mlplab.data.preprocess import Preprocess
 from mlplab.errors import InputError
 from mlplab.inference import onednn
-from mlplab.inference.inputs import as_batch, is_table
+from mlplab.inference.inputs import as_batch, first_not_finite, is_table
 from mlplab.inference.winner import trials_to_use
 from mlplab.objective import Objective
 from mlplab.runs.checkpoints import load_checkpoint
@@ -70,27 +72,27 @@ class Predictor(nn.Module):
         self.eval()
 
     def forward(self, x: Any) -> Tensor:
-        pairs = zip(self.members, self._for_each_member(x), strict=True)
-        return torch.stack([member(rows) for member, rows in pairs]).mean(0)
+        batch = as_batch(x, self.info)
+        return self.mean(lambda _: batch)
+
+    def mean(self, inputs_for: Callable[[DataInfo], Tensor]) -> Tensor:
+        """Of the members' outputs. Their inputs may differ, as each fold's categories do."""
+        outputs = (member(inputs_for(member.info)) for member in self.members)
+        return reduce(torch.add, outputs) / len(self.members)
 
     @torch.no_grad()
     def predict(self, x: Any) -> list[str] | list[float]:
         """Each row's class, by name, or its value."""
         outputs = self(x)
-        if not (finite := outputs.isfinite()).all():
-            row = int((~finite).nonzero()[0, 0])
+        if (row := first_not_finite(outputs)) is not None:
             raise InputError(f"Row {row} has no prediction: it holds NaN or too large a number")
         return self.objective.answers(outputs)
-
-    def _for_each_member(self, x: Any) -> Iterable[Tensor]:
-        x = as_batch(x, self.info.input_shape, self.info.pixels)
-        return [x] * len(self.members)
 
 
 class TablePredictor(Predictor):
     """Takes a table's raw rows. Each fold encodes them by its own categories and fill values."""
 
-    def _for_each_member(self, x: Any) -> Iterable[Tensor]:
+    def forward(self, x: Any) -> Tensor:
         from mlplab.data.table.recorded import encode, notes_on, read_new_rows
 
         if isinstance(x, Tensor | np.ndarray | list | tuple):
@@ -102,7 +104,7 @@ class TablePredictor(Predictor):
             frame = read_new_rows(x, self.info)
             for note in notes_on(frame, [m.info for m in self.members]):
                 log.warning("%s", note)
-            yield from (encode(frame, member.info) for member in self.members)
+            return self.mean(lambda info: encode(frame, info))
         except InputError as error:
             if " --" in str(error):
                 error.add_note("Those options are `mlplab predict`'s. Here, convert the column.")

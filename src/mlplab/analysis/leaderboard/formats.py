@@ -1,21 +1,16 @@
 """Rows of plain values as CSV, JSON or Markdown."""
 
-import csv
-import io
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mlplab.text import harmless, inert, markdown_table
+from mlplab.text import csv_line, harmless, markdown_table
 
 Rows = Sequence[Mapping[str, Any]]
 
 
 def to_csv(rows: Rows) -> str:
-    text = io.StringIO()
-    lines = ([inert(c) if isinstance(c, str) else c for c in line] for line in _cells(rows))
-    csv.writer(text, lineterminator="\n").writerows(lines)
-    return text.getvalue()
+    return "".join(f"{csv_line(line)}\n" for line in _cells(rows))
 
 
 def to_json(rows: Rows) -> str:
