@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import matplotlib
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from mlplab.errors import InputError
 from mlplab.figures import pixels
 from mlplab.figures.plane import Plane, decision_boundary
 from mlplab.figures.predictions import confusion_matrix
-from mlplab.figures.saving import render, save, to_array
+from mlplab.figures.saving import render, render_for, to_array
 from mlplab.objective import Classification
 
 
@@ -48,17 +50,16 @@ def test_a_mosaic_of_weights_is_red_above_zero_and_blue_below():
     assert picture[0, [0, 1, 3]].tolist() == [[255, 38, 38], [255, 255, 255], [38, 38, 255]]
 
 
-def test_saving_is_repeatable_and_leaves_the_callers_settings(tmp_path):
+def test_saving_is_repeatable_and_leaves_the_callers_settings():
     def draw():
         return confusion_matrix(np.array([0, 1]), np.array([0, 1]), ["$\\nope$", "鳥"])
 
     plain = render(draw(), "svg")
     with matplotlib.rc_context({"font.size": 30}):
         for name, start in (("a.svg", b"<?xml"), ("a.PDF", b"%PDF"), ("a.png", b"\x89PNG")):
-            save(draw(), tmp_path / name)
-            assert (tmp_path / name).read_bytes().startswith(start)
+            assert render_for(draw(), Path(name)).startswith(start)
+        assert render(draw(), "svg") == plain
         assert matplotlib.rcParams["font.size"] == 30
-    assert (tmp_path / "a.svg").read_bytes() == plain
     assert "鳥".encode() in plain
     with pytest.raises(InputError, match=r"\.svg, \.pdf or \.png"):
-        save(draw(), tmp_path / "a.gif")
+        render_for(draw(), Path("a.gif"))

@@ -9,16 +9,13 @@ from typing import TYPE_CHECKING, get_args
 from mlplab.commands import Commands, add_command
 from mlplab.errors import InputError
 from mlplab.models.activations import ACTIVATIONS
-from mlplab.models.builder import (
-    Init,
-    parse_hidden_sizes,
-)
+from mlplab.models.builder import Init, parse_hidden_sizes
 from mlplab.models.layers import count_parameters, mlp_layers
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from mlplab.analysis.explain.network import Network
+    from mlplab.analysis.explain.network import NamedNetwork
 
 _ACTIVATIONS = list(ACTIVATIONS)
 _MOST_PARAMETERS = 20_000_000  # to build; any number can be counted
@@ -170,27 +167,29 @@ def run(args: argparse.Namespace) -> int:
 
 def activations(args: argparse.Namespace) -> int:
     """each activation, and its gradient as autograd finds it"""
-    for name in set(args.names).difference(_ACTIVATIONS):
-        raise InputError(f"{name}: no such activation; choose from {', '.join(_ACTIVATIONS)}")
+    if unknown := [name for name in args.names if name not in _ACTIVATIONS]:
+        raise InputError(f"{unknown[0]}: no such activation; choose from {', '.join(_ACTIVATIONS)}")
     import numpy as np
 
-    from mlplab.analysis.explain.activations import values_and_gradients
+    from mlplab.analysis.explain.network import values_and_gradients
     from mlplab.analysis.explain.tables import print_functions
 
     names = args.names or _ACTIVATIONS
     x = np.array([-8, -2, -0.5, 0, 0.5, 2, 8])
     print_functions(x, values_and_gradients(names, x))
     if args.draw:
-        from mlplab.figures.activations import activation_curves
-        from mlplab.figures.saving import save
+        from mlplab.figures.network import activation_curves
+        from mlplab.figures.saving import render_for
+        from mlplab.runs.output import write_output
 
         x = np.arange(-800, 800) / 100
-        save(activation_curves(x, values_and_gradients(names, x)), args.draw)
+        figure = activation_curves(x, values_and_gradients(names, x))
+        write_output(args.draw, render_for(figure, args.draw))
         print(f"\nWrote {args.draw}")
     return 0
 
 
-def _feed(found: "Network", given: list[list[float]]) -> "Tensor":
+def _feed(found: "NamedNetwork", given: list[list[float]]) -> "Tensor":
     from mlplab.analysis.explain.network import input_rows
     from mlplab.analysis.explain.tables import print_outputs
 
@@ -200,7 +199,7 @@ def _feed(found: "Network", given: list[list[float]]) -> "Tensor":
     return x
 
 
-def _draw(found: "Network", x: "Tensor | None", args: argparse.Namespace) -> int:
+def _draw(found: "NamedNetwork", x: "Tensor | None", args: argparse.Namespace) -> int:
     if paths := [str(path) for path in (args.draw, args.responses) if path]:
         from mlplab.analysis.explain.drawings import draw
 

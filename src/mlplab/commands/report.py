@@ -19,7 +19,7 @@ def register(commands: Commands) -> None:
 
 def report(args: argparse.Namespace) -> int:
     """write one page of figures and tables that works offline"""
-    from mlplab.analysis.report.page import Report
+    from mlplab.analysis.report.page import ReportPage
     from mlplab.runs.files import remove_unless_plain
     from mlplab.runs.moved import check_new_paths_matched, new_paths
     from mlplab.text import printable
@@ -28,7 +28,7 @@ def report(args: argparse.Namespace) -> int:
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"-o {path}: the report is a page, so its name must end in .html")
     with new_paths(args.new_paths):
-        built = Report(args.folder, trust=args.trust)
+        built = ReportPage(args.folder, trust=args.trust)
         check_new_paths_matched()
     if not args.output:
         remove_unless_plain(path)

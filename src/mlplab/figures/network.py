@@ -1,6 +1,6 @@
-"""A network's wiring, and what each of its neurons responds to."""
+"""A network's wiring, what each of its neurons responds to, and the activations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
 from mlplab.figures.plane import Plane, draw_surface
-from mlplab.figures.style import COLOURS, DIVERGING, INK, SEQUENTIAL, label, styled
+from mlplab.figures.style import COLOURS, DIVERGING, INK, SEQUENTIAL, label, panels, styled
 
 MOST_LAYERS = 16
 _MOST_SURFACES = 8  # of each layer
@@ -71,10 +71,11 @@ def _edges(axes: Axes, weight: np.ndarray, starts: np.ndarray, ends: np.ndarray)
     weight = weight.ravel()
     strength = np.abs(weight) / (np.abs(weight).max() or 1)
     colours = np.where(weight < 0, _NEGATIVE, _POSITIVE)
-    few = len(weight) <= _MOST_LABELLED_EDGES
     widths = 0.2 + 1.6 * strength
     axes.add_collection(LineCollection(list(lines), colors=colours, linewidths=widths, alpha=0.7))
-    for (start, end), number in zip(lines, weight, strict=True) if few else ():
+    if len(weight) > _MOST_LABELLED_EDGES:
+        return
+    for (start, end), number in zip(lines, weight, strict=True):
         x, y = start + 0.27 * (end - start)  # not halfway, where lines cross
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
         axes.text(x, y, _number(number), ha="center", va="center", size=7.5, bbox=backing)
@@ -109,7 +110,8 @@ def neuron_responses(
             if j:
                 axes.set(xticks=[], yticks=[])
         title = "output" if i == len(names) - 1 else f"hidden {i + 1}"
-        title += f": {len(row)} of {len(layer):,}" if len(row) < len(layer) else ""
+        if len(row) < len(layer):
+            title += f": {len(row)} of {len(layer):,}"
         row[0].set_ylabel(title, weight="bold")
         figure.colorbar(surface, figure.add_subplot(grid[i, -1]))
     figure.supxlabel("{} across, {} up".format(*map(label, plane.names)), size=9)
@@ -122,3 +124,16 @@ def _limits(values: np.ndarray) -> tuple[float, float]:
     largest = float(np.abs(finite).max(initial=0)) or 1.0
     largest = 1.0 if 0.4 < largest < 1 else largest
     return -largest if (finite < 0).any() else 0.0, largest
+
+
+@styled()
+def activation_curves(x: np.ndarray, curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
+    figure, grid = panels(len(curves), size=(2.6, 2.3), columns=4)
+    for axes, (name, (values, gradients)) in zip(grid, curves.items(), strict=True):
+        axes.plot(x, values, label="output")
+        axes.plot(x, gradients, label="gradient", linestyle="--")
+        # Rectifiers reach 8, beside which no gradient could be read.
+        axes.set(title=name, xlabel="x", ylim=(-1.2, 2.2))
+        axes.grid()
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure

@@ -1,5 +1,6 @@
 """What one model gets right and wrong."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -42,7 +43,7 @@ def confusion_matrix(true: np.ndarray, predicted: np.ndarray, classes: Sequence[
 def labelled_images(images: np.ndarray, true: Sequence[str], predicted: Sequence[str]) -> Figure:
     """Each image, [channels, height, width], over its true and its predicted label."""
     columns = min(6, len(images))
-    rows = -(-len(images) // columns)
+    rows = math.ceil(len(images) / columns)
     # One panel for all: a panel for each image takes ten times as long to lay out.
     figure, [axes] = panels(size=(1.1 * columns, 1.45 * rows))
     for i, image in enumerate(to_rgb(images)):

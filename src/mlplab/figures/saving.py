@@ -1,4 +1,4 @@
-"""A figure as SVG, PDF or PNG bytes, as a file, or as pixels."""
+"""A figure as SVG, PDF or PNG bytes, or as pixels."""
 
 import io
 from pathlib import Path
@@ -9,7 +9,6 @@ from PIL import Image
 
 from mlplab.errors import InputError
 from mlplab.figures.style import styled
-from mlplab.runs.output import write_output
 
 # With no date in it, the same figure is the same file.
 _METADATA: dict[str, dict[str, None]] = {
@@ -26,12 +25,11 @@ def render(figure: Figure, kind: str, dpi: int = 150) -> bytes:
     return buffer.getvalue()
 
 
-def save(figure: Figure, path: str | Path) -> None:
-    """In the format that the name ends with."""
-    path = Path(path)
+def render_for(figure: Figure, path: Path) -> bytes:
+    """In the format that the file's name ends with."""
     if (kind := path.suffix[1:].lower()) not in _METADATA:
         raise InputError(f"{path}: a figure's name must end in .svg, .pdf or .png")
-    write_output(path, render(figure, kind))
+    return render(figure, kind)
 
 
 def to_array(figure: Figure, dpi: int = 100) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The look that all figures share. It leaves a caller's own matplotlib settings as they were."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,8 +51,8 @@ def panels(
     count: int = 1, size: tuple[float, float] = (4.6, 3.6), columns: int = 3, **sharing: bool
 ) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels, each `size` inches, in rows of up to `columns`."""
-    rows = -(-count // columns)
-    columns = -(-count // rows)
+    rows = math.ceil(count / columns)
+    columns = math.ceil(count / rows)
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)  # type: ignore[call-overload]
     for spare in axes[count:]:

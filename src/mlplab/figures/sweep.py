@@ -40,7 +40,7 @@ class Effect(NamedTuple):
     remark: str = ""
 
 
-class Curves(NamedTuple):
+class EpochCurves(NamedTuple):
     metric: str
     named: Mapping[str, np.ndarray]  # one value for each epoch
     others: Sequence[np.ndarray] = ()
@@ -102,7 +102,7 @@ def effects(found: Sequence[Effect], metric: str) -> Figure:
 
 
 @styled()
-def learning_curves(found: Sequence[Curves]) -> Figure:
+def learning_curves(found: Sequence[EpochCurves]) -> Figure:
     figure, all_axes = panels(len(found), (5.4, 3.8))
     for axes, curves in zip(all_axes, found, strict=True):
         others = [np.c_[np.arange(len(values)) + 1, values] for values in curves.others]

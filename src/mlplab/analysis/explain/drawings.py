@@ -6,16 +6,19 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from mlplab.analysis.explain.network import Network
+from mlplab.analysis.explain.network import NamedNetwork
 from mlplab.errors import InputError
 from mlplab.figures.network import MOST_LAYERS, network_diagram, neuron_responses
 from mlplab.figures.plane import Plane
-from mlplab.figures.saving import save
+from mlplab.figures.saving import render_for
+from mlplab.runs.output import write_output
 
 _SIDE = 120
 
 
-def draw(network: Network, x: Tensor | None, diagram: Path | None, responses: Path | None) -> None:
+def draw(
+    network: NamedNetwork, x: Tensor | None, diagram: Path | None, responses: Path | None
+) -> None:
     """Write the figures that have a path. The responses cover the rectangle around `x`."""
     model, figures = network.model, {}
     if len(model.shapes) > MOST_LAYERS:
@@ -37,4 +40,4 @@ def draw(network: Network, x: Tensor | None, diagram: Path | None, responses: Pa
         )
         figures[diagram] = network_diagram(weights, biases, network.names)
     for path, figure in figures.items():
-        save(figure, path)
+        write_output(path, render_for(figure, path))

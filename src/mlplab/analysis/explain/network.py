@@ -5,17 +5,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
+from numpy import ndarray
 from torch import Tensor
 
-from mlplab.analysis.explain.neurons import Layers
+from mlplab.analysis.explain.neurons import HandWritten
 from mlplab.errors import InputError
+from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.scratch import ScratchMLP
 
 _MOST_BITS = 4
 
 
 @dataclass(frozen=True)
-class Network:
+class NamedNetwork:
     model: ScratchMLP
     prepare: Callable[[Tensor], Tensor]
     finish: Callable[[Tensor], Tensor]  # the model leaves its last layer without an activation
@@ -39,12 +41,12 @@ def name_neurons(model: ScratchMLP) -> list[list[str]]:
     return [[f"{p}{i + 1}" for i in range(n)] for p, n in zip(prefixes, sizes, strict=True)]
 
 
-def plain(model: ScratchMLP) -> Network:
+def plain(model: ScratchMLP) -> NamedNetwork:
     """In float64, with the same activation on every neuron, the outputs too."""
-    return Network(model.double().eval(), Tensor.double, model.activation, name_neurons(model))
+    return NamedNetwork(model.double().eval(), Tensor.double, model.activation, name_neurons(model))
 
 
-def hand_set(layers: Layers, activation: str = "sigmoid", scale: float = 1.0) -> Network:
+def hand_set(layers: HandWritten, activation: str = "sigmoid", scale: float = 1.0) -> NamedNetwork:
     *hidden, outputs = map(len, layers)
     model = ScratchMLP(len(layers[0][0]) - 1, outputs, hidden, activation, init="ones").double()
     weights: dict[str, Tensor] = {}
@@ -64,3 +66,14 @@ def input_rows(given: Sequence[Sequence[float]], inputs: int) -> Tensor:
     if not given and inputs <= _MOST_BITS:
         given = list(itertools.product([0, 1], repeat=inputs))
     return torch.tensor(given or [[0] * inputs, [1] * inputs], dtype=torch.float64)
+
+
+def values_and_gradients(names: Sequence[str], at: ndarray) -> dict[str, tuple[ndarray, ndarray]]:
+    """The scratch model's own activations, and what autograd makes of them."""
+    x = torch.tensor(at, requires_grad=True)
+    curves = {}
+    for name in names:
+        y = ACTIVATIONS[name].by_hand(x)
+        [gradient] = torch.autograd.grad(y.sum(), x)
+        curves[name] = y.detach().numpy(), gradient.numpy()
+    return curves

@@ -10,14 +10,14 @@ from typing import Any
 
 from mlplab.errors import InputError
 
-Layers = list[list[list[float]]]
+HandWritten = list[list[list[float]]]
 
 # After Joel Grus, Data Science from Scratch: an and, an or, and then "or, but not and".
-XOR: Layers = [[[20, 20, -30], [20, 20, -10]], [[-60, 60, -30]]]
+XOR: HandWritten = [[[20, 20, -30], [20, 20, -10]], [[-60, 60, -30]]]
 MOST_BYTES = 2**20
 
 
-def read_layers(path: Path) -> Layers:
+def read_layers(path: Path) -> HandWritten:
     """From JSON or a Python literal, which is parsed and never run."""
     try:
         with path.open(encoding="utf-8-sig") as file:

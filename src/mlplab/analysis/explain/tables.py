@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from torch import Tensor
 
-    from mlplab.analysis.explain.network import Network
+    from mlplab.analysis.explain.network import NamedNetwork
 
 MOST_SHOWN = 16  # neurons of each layer
 
@@ -34,7 +34,7 @@ def print_layers(layers: Sequence[Layer], more: Mapping[str, Sequence[int]] | No
     _print(["layer", "neurons", "weights with bias", "parameters", *more], rows)
 
 
-def print_outputs(network: "Network", x: "Tensor") -> None:
+def print_outputs(network: "NamedNetwork", x: "Tensor") -> None:
     """Each neuron's output for each row of `x`, in as many digits as identify the number."""
     inputs, *names = network.names
     points = [[f"{number:.15g}" for number in row] for row in x.flatten(1).tolist()]

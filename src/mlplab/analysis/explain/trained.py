@@ -1,12 +1,13 @@
 """A trained model's weights in the scratch model, and what its neurons make of real rows."""
 
+import math
+
 import torch
 from torch import Tensor
 
-from mlplab.analysis.explain.network import Network, name_neurons
+from mlplab.analysis.explain.network import NamedNetwork, name_neurons
 from mlplab.analysis.stored_rows import stored_rows
 from mlplab.config.schema import MLPConfig
-from mlplab.config.validate import load_stored
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.inference.inputs import is_table
@@ -19,9 +20,8 @@ _MOST_ROWS = 2000
 _NEGLIGIBLE = 1e-4
 
 
-def trained_network(trial: Trial) -> Network:
-    # Only validated: a model that is not a built-in one is refused before it is imported.
-    settings = load_stored(trial.record.config, trust=True).model
+def trained_network(trial: Trial) -> NamedNetwork:
+    settings = trial.config.model
     if not isinstance(settings, MLPConfig):
         raise InputError(f"Only mlplab's own MLPs can be explained, not {settings.target_class}")
     member = TrialModel(trial)
@@ -30,7 +30,7 @@ def trained_network(trial: Trial) -> Network:
     model.load_state_dict(weights, assign=True)
     inputs, *hidden, _ = name_neurons(model)
     outputs = [f"P({name})" for name in info.classes] if info.classes else ["prediction"]
-    return Network(
+    return NamedNetwork(
         model.eval(),
         member.prepare,
         lambda last: info.objective.decode(last).view_as(last),
@@ -51,10 +51,10 @@ def _column_names(info: DataInfo) -> list[str]:
 
 def training_rows(trial: Trial, *, trust: bool) -> Tensor:
     x = stored_rows(trial.record, "train", trust=trust).x
-    return x[:: -(-len(x) // _MOST_ROWS)]
+    return x[:: math.ceil(len(x) / _MOST_ROWS)]
 
 
-def count_neurons(network: Network, x: Tensor) -> dict[str, list[int]]:
+def count_neurons(network: NamedNetwork, x: Tensor) -> dict[str, list[int]]:
     """For each layer, how many neurons differ from all before them, and how many never vary."""
     counts: dict[str, list[int]] = {"distinct": [], "constant": []}
     for outputs in network.outputs(x):
@@ -75,7 +75,7 @@ def _count_copies(neurons: Tensor, negligible: Tensor) -> int:
 
 
 @torch.no_grad()
-def is_linear(network: Network, x: Tensor) -> bool:
+def is_linear(network: NamedNetwork, x: Tensor) -> bool:
     """Whether the last layer's sums, halfway between two rows, lie halfway between theirs."""
     one = network.prepare(x)
     other = one.roll(1, 0)

@@ -179,7 +179,9 @@ def _curves(standings: Standings) -> Captioned:
     caption = "Each is the mean over its repeats. " if any(e.n > 1 for e in begun) else ""
     if len(standings.entries) == 1:
         found = [
-            sweep.Curves(kind, {s: _history(begun[0], f"{s}/{kind}") for s in ("train", held_out)})
+            sweep.EpochCurves(
+                kind, {s: _history(begun[0], f"{s}/{kind}") for s in ("train", held_out)}
+            )
             for kind in kinds
         ]
         caption += "A training metric is the mean over the epoch's batches."
@@ -190,7 +192,7 @@ def _curves(standings: Standings) -> Captioned:
             f"{entry.names[0]}: {_short(standings, entry, standings.chosen)}" for entry in named
         ]
         found = [
-            sweep.Curves(
+            sweep.EpochCurves(
                 metric,
                 {f" {name}": _history(e, metric) for name, e in zip(names, named, strict=True)},
                 [_history(entry, metric) for entry in faint],

@@ -16,7 +16,7 @@ from mlplab.analysis.report.charts import charts
 from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.errors import InputError
 from mlplab.figures.diagnosis import Captioned
-from mlplab.figures.saving import render, save
+from mlplab.figures.saving import render
 from mlplab.runs.output import write_output
 from mlplab.runs.ranking import WHAT_PARTS_CONTESTS
 from mlplab.text import printable, some
@@ -25,7 +25,7 @@ _DRAWN = 3  # data sets or splits that get figures: each takes a second or two
 
 
 @dataclass
-class Section:
+class PageSection:
     standings: Standings
     charts: list[Captioned] = field(default_factory=list)
     model: list[Captioned] = field(default_factory=list)
@@ -38,10 +38,10 @@ class Section:
         return entries[0] if len(entries) == 1 else self.standings.winner
 
 
-class Report:
+class ReportPage:
     def __init__(self, folder: str | Path, *, trust: bool = False) -> None:
         self.name = Path(folder).expanduser().resolve().name
-        self.sections = [Section(standings) for standings in Leaderboard.read(folder).standings]
+        self.sections = [PageSection(standings) for standings in Leaderboard.read(folder).standings]
         for section in self.sections[:_DRAWN]:
             section.charts = list(charts(section.standings))
             if winner := section.standings.winner:
@@ -80,7 +80,7 @@ class Report:
             prefix = f"{number}_" if len(self.sections) > 1 else ""
             for found in section.charts + section.model:
                 paths.append(folder / f"{prefix}{found.name}.{kind}")
-                save(found.figure, paths[-1])
+                write_output(paths[-1], render(found.figure, kind))
         return paths
 
 
