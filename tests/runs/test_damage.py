@@ -124,7 +124,7 @@ def test_a_sound_last_checkpoint_saves_training_again(mlplab, copy_of, monkeypat
     before = contents(run)
     for name in ("result.json", "checkpoints/best.ckpt", "validation.npz", EVENTS):
         (run / "1" / name).write_bytes(bytes((run / "1" / name).stat().st_size))
-    monkeypatch.setattr("mlplab.training.learner.Learner.add_epoch", lambda *_: 1 / 0)
+    monkeypatch.setattr("mlplab.training.state.TrialState.add_epoch", lambda *_: 1 / 0)
     mlplab("resume runs/run")
     assert contents(run) == before
 

@@ -13,7 +13,7 @@ import pytest
 from support import SMALL, finish, outcome, read_json, result, spawn, sweep_outcome, wait_until
 
 from mlplab.errors import Interrupted
-from mlplab.training.learner import Learner
+from mlplab.training.state import TrialState
 
 GRID = "-m data=spirals model.hidden_sizes=8,16x16 optimizer=sgd,adamw model.dropout=0.1 workers=2"
 LONG = f"{GRID} schedule=cosine trainer.max_epochs=150"
@@ -141,7 +141,7 @@ def interrupted(train, monkeypatch):
     """A single run that got SIGTERM just after its second epoch."""
 
     def run(arguments):
-        add_epoch = Learner.add_epoch
+        add_epoch = TrialState.add_epoch
 
         def add_then_stop(self, *epoch):
             add_epoch(self, *epoch)
@@ -149,7 +149,7 @@ def interrupted(train, monkeypatch):
                 raise Interrupted(signal.SIGTERM)
 
         with monkeypatch.context() as patch:
-            patch.setattr(Learner, "add_epoch", add_then_stop)
+            patch.setattr(TrialState, "add_epoch", add_then_stop)
             return train(arguments, status=143)
 
     return run
@@ -208,7 +208,7 @@ def test_resume_leaves_finished_trials_alone(mlplab, train):
 def test_fast_epochs_are_not_each_saved(train, monkeypatch):
     saved = []
     monkeypatch.setattr(
-        "mlplab.training.learner.save_checkpoint", lambda path, _: saved.append(path.name)
+        "mlplab.training.state.save_checkpoint", lambda path, _: saved.append(path.name)
     )
     train("data=xor trainer.max_epochs=50 watch=false")
     assert saved == ["best.ckpt", "last.ckpt"]

@@ -10,6 +10,7 @@ from mlplab.config.schema import MLPConfig, OwnModel, TrialConfig
 from mlplab.config.settings import by_key
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
+from mlplab.seeds import stream_seed
 
 if TYPE_CHECKING:
     from torch import nn
@@ -63,32 +64,21 @@ def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
     """The trial's network, with its initial weights."""
     import torch
 
-    from mlplab.seeds import stream_seed
-
-    node = config.model.model_dump(mode="json")
+    model, kind = config.model, locate(config.model.target_class)
+    if isinstance(model, MLPConfig):
+        return kind(info.in_features, info.out_features, **model.for_data(info), seed=config.seed)
     offered = {
         "in_features": info.in_features,
         "out_features": info.out_features,
         "input_shape": tuple(info.input_shape),
     }
-    accepted = inspect.signature(locate(config.model.target_class)).parameters
+    accepted = inspect.signature(kind).parameters
     arguments = {name: value for name, value in offered.items() if name in accepted}
-    if isinstance(config.model, MLPConfig):
-        mlp = locate(config.model.target_class)
-        return mlp(**arguments, **config.model.for_data(info), seed=config.seed)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(stream_seed(config.seed, "init"))
-        return instantiate(node, **arguments)
-
-
-def materialize(network: "nn.Module", config: TrialConfig, info: DataInfo) -> "nn.Module":
-    """Give any lazy layer its size and its initial weights, which it takes from its first input."""
-    import torch
-
-    from mlplab.seeds import stream_seed
-
-    if any(map(torch.nn.parameter.is_lazy, network.parameters())):
-        with torch.random.fork_rng(devices=[]):
+        network = instantiate(model.model_dump(mode="json"), **arguments)
+        # A lazy layer takes its size, and then its initial weights, from its first input.
+        if any(map(torch.nn.parameter.is_lazy, network.parameters())):
             torch.default_generator.manual_seed(stream_seed(config.seed, "lazy init"))
             network.eval()(torch.zeros(1, *info.input_shape))
             network.train()

@@ -10,7 +10,7 @@ from pydantic import (
     NonNegativeFloat,
 )
 
-from mlplab.config.section import ByRows, Fraction, Target
+from mlplab.config.section import ByRows, Fraction, TargetConfig
 
 # Absolute, so that a stored config means the same from any working directory. The context of a
 # validation is the directory that the command was given in.
@@ -25,7 +25,7 @@ Name = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, int | fl
 Names = Annotated[list[Name], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
-class DataConfig(Target):
+class DataConfig(TargetConfig):
     batch_size: ByRows = 256
     standardize: bool = False
 
@@ -57,7 +57,7 @@ class OwnData(SplitData, extra="allow"):
     pass
 
 
-DATA_SOURCES: dict[str, type[Target]] = {
+DATA_SOURCES: dict[str, type[TargetConfig]] = {
     "mlplab.data.FashionMNIST": ImageData,
     "mlplab.data.MNIST": ImageData,
     "mlplab.data.KMNIST": ImageData,

@@ -20,15 +20,15 @@ from pydantic import (
 
 from mlplab.config.data import DATA_SOURCES, DataConfig, Name, Names, OwnData, PathName
 from mlplab.config.optimizers import OPTIMIZERS, OptimizerConfig
-from mlplab.config.section import ByRows, Fraction, Section, Target, as_one_of
+from mlplab.config.section import ByRows, Fraction, Section, TargetConfig, as_one_of
 from mlplab.config.table import TableData
 from mlplab.data.info import QUANTILES, DataInfo
 from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import BiasInit, EmbeddingName, Init, Norm, parse_hidden_sizes
-from mlplab.models.layers import Layer, mlp_layers
+from mlplab.models.layers import Layer, dropout_rates, mlp_layers
 
 
-class MLPConfig(Target):
+class MLPConfig(TargetConfig):
     hidden_sizes: Annotated[tuple[int, ...], BeforeValidator(parse_hidden_sizes)] = (256,)
     width: PositiveInt | None = None
     depth: Annotated[int, Field(ge=0, le=1000)] | None = None
@@ -51,11 +51,7 @@ class MLPConfig(Target):
                 raise ValueError("model.depth needs model.width, or hidden sizes of one width")
             depth = len(sizes) if self.depth is None else self.depth
             vars(self)["hidden_sizes"] = sizes = (self.width or sizes[0],) * depth
-        if isinstance(self.dropout, list) and len(self.dropout) != len(sizes):
-            raise ValueError(
-                f"model.dropout={self.dropout} should be one rate, or a list of {len(sizes)}: "
-                "one for each hidden layer"
-            )
+        dropout_rates(self.dropout, len(sizes))
         return self
 
     @field_validator("activation")
@@ -82,7 +78,7 @@ class MLPConfig(Target):
         return mlp_layers(info.in_features, info.out_features, **self.for_data(info))
 
 
-class OwnModel(Target, extra="allow"):
+class OwnModel(TargetConfig, extra="allow"):
     @model_validator(mode="before")
     @classmethod
     def _spell_sizes_as_a_list(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +89,7 @@ class OwnModel(Target, extra="allow"):
 
 API_MLP, SCRATCH_MLP = "mlplab.models.ApiMLP", "mlplab.models.ScratchMLP"
 # Everything that mlplab ships. Any other target is the user's own code.
-SHIPPED: dict[str, dict[str, type[Target]]] = {
+SHIPPED: dict[str, dict[str, type[TargetConfig]]] = {
     "model": {API_MLP: MLPConfig, SCRATCH_MLP: MLPConfig},
     "data": DATA_SOURCES | {"mlplab.data.Table": TableData},
 }
@@ -143,7 +139,7 @@ class TrainerConfig(Section, extra="allow"):
 
 class TrialConfig(Section):
     data: SerializeAsAny[DataConfig]
-    model: SerializeAsAny[Target]
+    model: SerializeAsAny[TargetConfig]
     optimizer: SerializeAsAny[OptimizerConfig]
     schedule: SerializeAsAny[ScheduleConfig] = Field(default_factory=ScheduleConfig)
     loss: LossConfig = Field(default_factory=LossConfig)

@@ -50,7 +50,7 @@ class Section(BaseModel):
         return values
 
 
-class Target(Section):
+class TargetConfig(Section):
     """A class to call, and its arguments."""
 
     target_class: str = Field(alias="_target_")

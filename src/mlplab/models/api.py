@@ -1,12 +1,11 @@
 """The MLP from torch's own layers."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from torch import nn
 
 from mlplab.models.activations import ACTIVATIONS
-from mlplab.models.builder import BiasInit, HiddenSizes, Init, Norm
+from mlplab.models.builder import HiddenSizes
 from mlplab.models.dropout import KeyedDropout
 from mlplab.models.layers import (
     Activation,
@@ -31,26 +30,13 @@ class ApiMLP(nn.Sequential):
         out_features: int,
         hidden_sizes: HiddenSizes = (256,),
         activation: str = "relu",
-        init: Init = "auto",
-        bias_init: BiasInit = "auto",
-        dropout: float | Sequence[float] = 0.0,
-        norm: Norm = "none",
+        *more: Any,
         seed: int | None = None,
-        **more: Any,
+        **settings: Any,
     ) -> None:
-        """`more` holds the other arguments of `mlp_layers`."""
+        """The other arguments, such as `init`, `dropout` and `norm`, are those of `mlp_layers`."""
         super().__init__()
-        layers = mlp_layers(
-            in_features,
-            out_features,
-            hidden_sizes,
-            activation,
-            init,
-            bias_init,
-            dropout,
-            norm,
-            **more,
-        )
+        layers = mlp_layers(in_features, out_features, hidden_sizes, activation, *more, **settings)
         self.add_module("flatten", nn.Flatten())
         for layer in layers:
             self.add_module(layer.name, _module(layer))

@@ -201,7 +201,9 @@ def dropout_rates(dropout: float | Sequence[float], depth: int) -> Sequence[floa
     if not isinstance(dropout, Sequence):
         return [dropout] * depth
     if len(dropout) != depth:
-        raise ValueError(f"should be one rate, or a list of {depth}: one for each hidden layer")
+        raise ValueError(
+            f"dropout={dropout} should be one rate, or a list of {depth}: one for each hidden layer"
+        )
     return dropout
 
 

@@ -1,13 +1,12 @@
 """The MLP from bare parameters: read it, edit it, train it with `model=scratch`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from mlplab.models.activations import ACTIVATIONS
-from mlplab.models.builder import BiasInit, HiddenSizes, Init, Norm, layer_shapes
+from mlplab.models.builder import HiddenSizes, layer_shapes
 from mlplab.models.dropout import KeyedDropout
 from mlplab.models.layers import (
     Activation,
@@ -31,25 +30,14 @@ class ScratchMLP(nn.Module):
         out_features: int,
         hidden_sizes: HiddenSizes = (256,),
         activation: str = "relu",
-        init: Init = "auto",
-        bias_init: BiasInit = "auto",
-        dropout: float | Sequence[float] = 0.0,
-        norm: Norm = "none",
+        *more: Any,
         seed: int | None = None,
-        **more: Any,
+        **settings: Any,
     ) -> None:
-        """`more` holds the other arguments of `mlp_layers`."""
+        """The other arguments, such as `init`, `dropout` and `norm`, are those of `mlp_layers`."""
         super().__init__()
         self.layers = mlp_layers(
-            in_features,
-            out_features,
-            hidden_sizes,
-            activation,
-            init,
-            bias_init,
-            dropout,
-            norm,
-            **more,
+            in_features, out_features, hidden_sizes, activation, *more, **settings
         )
         self.activation = ACTIVATIONS[activation].by_hand
         self.shapes = layer_shapes(in_features, hidden_sizes, out_features)

@@ -9,7 +9,7 @@ import torch
 from torch.nn.parameter import is_lazy
 
 from mlplab.app.compose import Job
-from mlplab.config.build import build_network, materialize, without_inherited_keys
+from mlplab.config.build import build_network, without_inherited_keys
 from mlplab.config.schema import MLPConfig, OwnModel, TrainerConfig, TrialConfig
 from mlplab.config.validate import foreign_targets
 from mlplab.data.info import DataInfo
@@ -128,7 +128,7 @@ def _count_parameters(config: TrialConfig, info: DataInfo) -> int:
     if isinstance(model := config.model, MLPConfig):
         return count_parameters(model.layers(info))
     try:
-        network = materialize(build_network(config, info), config, info)
+        network = build_network(config, info)
     except InputError:
         raise
     except Exception:
@@ -143,7 +143,7 @@ def _check_batchable(config: TrialConfig, datasets: Datasets, checked: set[str])
     data = datasets.load(config)
 
     def build() -> torch.nn.Module:
-        return materialize(build_network(config, data.info), config, data.info)
+        return build_network(config, data.info)
 
     try:
         reason = why_not_batched(build, data.sample())

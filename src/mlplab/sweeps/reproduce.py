@@ -19,7 +19,7 @@ from mlplab.sweeps.prepare import check_memory
 from mlplab.sweeps.resources import free_memory
 from mlplab.sweeps.scheduler import Session
 from mlplab.training.choice import choose_device, stepper_of
-from mlplab.training.learner import Learner
+from mlplab.training.state import TrialState
 
 
 def reproduce(
@@ -48,7 +48,7 @@ def reproduce(
         pruned = result.status == "pruned"
         session.train([trial], until=len(result.history) if pruned else None)
         if pruned and trial.result().status == "interrupted":
-            Learner(trial, campaign.datasets).conclude("pruned")
+            TrialState(trial, campaign.datasets).conclude("pruned")
 
     with interruptible():
         data = campaign.datasets.load_recorded(config, record).info

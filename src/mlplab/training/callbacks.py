@@ -1,16 +1,15 @@
 """The link between a `Trainer` and the trials' folders, for both engines."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from typing import cast
 
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
-from pytorch_lightning.loggers import Logger
 
-from mlplab.runs.curves import Curves
-from mlplab.training.engines.base import Engine
-from mlplab.training.learner import Learner
+from mlplab.training import lightning_private
+from mlplab.training.engines.base import EngineModule
+from mlplab.training.state import TrialState
 
 
 class Recorder(Checkpoint):
@@ -20,47 +19,26 @@ class Recorder(Checkpoint):
     """
 
     def __init__(
-        self, learners: Sequence[Learner], until: int, on_epoch: Callable[[], None]
+        self, states: Sequence[TrialState], until: int, on_epoch: Callable[[], None]
     ) -> None:
-        self.learners, self.until, self.on_epoch = learners, until, on_epoch
+        self.states, self.until, self.on_epoch = states, until, on_epoch
         self.paused = False
         self._saved_at = time.monotonic()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        engine = cast(Engine, pl_module)
-        stopping = trainer.should_stop and trainer.fit_loop._can_stop_early
-        stopping = stopping or 0 <= trainer.max_steps <= trainer.global_step
+        engine = cast(EngineModule, pl_module)
+        stopping = lightning_private.is_stopping_early(trainer)
         last = stopping or trainer.current_epoch + 1 == trainer.max_epochs
         if last and f"{engine.watched}/loss" not in engine.metrics[0]:
             # Lightning skips validation after max_steps, and between check_val_every_n_epoch.
-            trainer.validating = True
-            trainer.fit_loop.epoch_loop.val_loop.run()
-            trainer.training = True
-        for trial, learner in enumerate(self.learners):
-            learner.add_epoch(engine.metrics[trial], engine.snapshot(trial), stopping)
-        if time.monotonic() - self._saved_at >= self.learners[0].config.save_seconds:
-            for learner in self.learners:
-                learner.save()
+            lightning_private.validate_now(trainer)
+        for trial, state in enumerate(self.states):
+            state.add_epoch(engine.metrics[trial], engine.snapshot(trial), stopping)
+        if time.monotonic() - self._saved_at >= self.states[0].config.save_seconds:
+            for state in self.states:
+                state.save()
             self._saved_at = time.monotonic()
         self.on_epoch()
-        if self.learners[0].epoch >= self.until or any(t.outcome for t in self.learners):
-            self.paused = trainer.should_stop = True
-            trainer.fit_loop.min_epochs, trainer.fit_loop.epoch_loop.min_steps = 0, None
-
-
-class CurvesLogger(Logger):
-    """Sends what users' callbacks log to the trial's TensorBoard file."""
-
-    name = "mlplab"
-    version = 0
-
-    def __init__(self, curves: Curves) -> None:
-        super().__init__()
-        self.curves = curves
-
-    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        if scalars := {name: value for name, value in metrics.items() if name != "epoch"}:
-            self.curves.add_scalars(scalars, step or 0)
-
-    def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
-        """The curves already hold them."""
+        if self.states[0].epoch >= self.until or any(t.outcome for t in self.states):
+            self.paused = True
+            lightning_private.stop_now(trainer)

@@ -1,17 +1,17 @@
 """What `trainer.logger` is sent. mlplab's own records do not go through Lightning's loggers."""
 
 import weakref
-from collections.abc import Callable
-from pathlib import Path
-from typing import cast
+from collections.abc import Callable, Mapping
+from typing import Any, cast
 
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger
+from pytorch_lightning.loggers import Logger
 
 from mlplab.config.settings import flatten
+from mlplab.runs.curves import Curves
 from mlplab.runs.metrics import Metrics
-from mlplab.training.engines.base import Engine
-from mlplab.training.learner import Learner
+from mlplab.training.engines.base import EngineModule
+from mlplab.training.state import TrialState
 
 
 class LoggerFeed(Callback):
@@ -22,25 +22,14 @@ class LoggerFeed(Callback):
 
     def __init__(self, loggers: list[Logger]) -> None:
         self.loggers = loggers
-        self._learner: Callable[[], Learner | None] = lambda: None
+        self._state: Callable[[], TrialState | None] = lambda: None
         self._epochs_sent = 0
 
-    def follow(self, learner: Learner) -> None:
-        self._learner = weakref.ref(learner)  # this feed lives as long as the learner's config
-
-    def take_own_folders(self) -> None:
-        """Workers that start together would each find the same `version_N` free."""
-        for logger in self.loggers:
-            numbered = isinstance(logger, CSVLogger | TensorBoardLogger) and logger._version is None
-            while numbered and "://" not in str(logger.log_dir):
-                try:
-                    Path(str(logger.log_dir)).mkdir(parents=True)
-                    break
-                except FileExistsError:
-                    logger._version += 1  # type: ignore[attr-defined]
+    def follow(self, state: TrialState) -> None:
+        self._state = weakref.ref(state)  # this feed lives as long as the state's config
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        [config] = cast(Engine, pl_module).configs
+        [config] = cast(EngineModule, pl_module).configs
         # A logger's own arguments may hold a key to its service.
         settings = config.model_dump(mode="json", exclude={"trainer": {"logger"}})
         given = {key: value for key, value in flatten(settings).items() if value is not None}
@@ -59,10 +48,10 @@ class LoggerFeed(Callback):
         self._catch_up()
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._send(cast(Engine, pl_module).metrics[0])
+        self._send(cast(EngineModule, pl_module).metrics[0])
 
     def _catch_up(self) -> None:
-        history = learner.state.history if (learner := self._learner()) else []
+        history = state.progress.history if (state := self._state()) else []
         for epoch, metrics in enumerate(history[self._epochs_sent :], self._epochs_sent):
             self._epochs_sent = epoch + 1
             self._send(metrics | {"epoch": epoch})
@@ -72,3 +61,21 @@ class LoggerFeed(Callback):
         for logger in self.loggers:
             logger.log_metrics(dict(known), step=self._epochs_sent)
             logger.save()
+
+
+class CurvesLogger(Logger):
+    """Sends what users' callbacks log to the trial's TensorBoard file."""
+
+    name = "mlplab"
+    version = 0
+
+    def __init__(self, curves: Curves) -> None:
+        super().__init__()
+        self.curves = curves
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        if scalars := {name: value for name, value in metrics.items() if name != "epoch"}:
+            self.curves.add_scalars(scalars, step or 0)
+
+    def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
+        """The curves already hold them."""

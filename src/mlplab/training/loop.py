@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from pytorch_lightning import Trainer
 
-from mlplab.config.build import build_network, materialize
+from mlplab.config.build import build_network
 from mlplab.config.schema import TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import Batches, TensorDataModule
@@ -22,12 +22,14 @@ from mlplab.runs.datasets import Datasets
 from mlplab.runs.metrics import Metrics
 from mlplab.runs.trial import Status, Trial
 from mlplab.runs.validation import MAX_OUTPUTS, Validation, write_validation
-from mlplab.training.callbacks import CurvesLogger, Recorder
+from mlplab.training import lightning_private
+from mlplab.training.callbacks import Recorder
 from mlplab.training.choice import stepper_of
 from mlplab.training.engines.autograd import AutogradModule
-from mlplab.training.engines.base import Engine, Snapshot
+from mlplab.training.engines.base import EngineModule, Snapshot
 from mlplab.training.engines.stacked import StackedModule, left_to_lightning
-from mlplab.training.learner import Learner
+from mlplab.training.loggers import CurvesLogger
+from mlplab.training.state import TrialState
 from mlplab.training.steppers.base import Stepper
 from mlplab.training.steppers.batched import BatchedStepper
 from mlplab.training.steppers.compiled import CompiledStepper
@@ -41,13 +43,13 @@ class Update(NamedTuple):
     status: Status | None  # None while there is more to do
 
 
-Report = Callable[[list[Update]], None]
+OnProgress = Callable[[list[Update]], None]
 
 
 def train_together(
     trials: Sequence[Trial],
     datasets: Datasets,
-    report: Report,
+    report: OnProgress,
     until: int | None = None,
     gpu: int | None = None,
 ) -> None:
@@ -55,12 +57,12 @@ def train_together(
     record = trials[0].record
     device = torch.device(f"cuda:{gpu or 0}" if record.device == "cuda" else record.device)
     with torch_settings(record.threads), quiet_lightning():
-        learners = [Learner(trial, datasets) for trial in trials]
+        states = [TrialState(trial, datasets) for trial in trials]
         try:
-            _Training(learners, datasets, device, report).run(learners, until)
+            _Training(states, datasets, device, report).run(states, until)
         finally:  # paused, interrupted or failed: whoever goes on starts from the last whole epoch
-            for learner in learners:
-                learner.save()
+            for state in states:
+                state.save()
 
 
 def batches_of(config: TrialConfig) -> tuple[str, int]:
@@ -68,90 +70,89 @@ def batches_of(config: TrialConfig) -> tuple[str, int]:
     return config.data.model_dump_json(), config.seed
 
 
-def _outputs(learner: Learner) -> int:
-    info = learner.trial.record.data
+def _outputs(state: TrialState) -> int:
+    info = state.trial.record.data
     return info.rows["val"] * info.out_features
 
 
 class _Training:
     def __init__(
-        self, learners: list[Learner], datasets: Datasets, device: torch.device, report: Report
+        self, states: list[TrialState], datasets: Datasets, device: torch.device, report: OnProgress
     ) -> None:
         self.device, self.report = device, report
-        self.data: dict[Learner, TensorDataModule] = {}
+        self.data: dict[TrialState, TensorDataModule] = {}
         shared = {}
-        for learner in learners:
-            if (key := batches_of(learner.config)) not in shared:
-                shared[key] = datasets.load_recorded(learner.config, learner.trial.record)
-            self.data[learner] = shared[key]
+        for state in states:
+            if (key := batches_of(state.config)) not in shared:
+                shared[key] = datasets.load_recorded(state.config, state.trial.record)
+            self.data[state] = shared[key]
 
-    def run(self, learners: list[Learner], until: int | None) -> None:
-        until = until or max(learner.config.trainer.max_epochs for learner in learners)
+    def run(self, states: list[TrialState], until: int | None) -> None:
+        until = until or max(state.config.trainer.max_epochs for state in states)
         while True:
-            self._conclude([learner for learner in learners if learner.outcome])
-            learners = [learner for learner in learners if not learner.outcome]
+            self._conclude([state for state in states if state.outcome])
+            states = [state for state in states if not state.outcome]
             # After a kill some trials may be an epoch behind. They catch up, and the rest rejoin.
-            epochs = sorted({learner.epoch for learner in learners if learner.epoch < until})
+            epochs = sorted({state.epoch for state in states if state.epoch < until})
             if not epochs:
                 break
-            behind = [learner for learner in learners if learner.epoch == epochs[0]]
+            behind = [state for state in states if state.epoch == epochs[0]]
             self._fit(behind, until=[*epochs, until][1])
 
-    def _fit(self, learners: list[Learner], until: int) -> None:
+    def _fit(self, states: list[TrialState], until: int) -> None:
         snapshots = [
-            Snapshot(t.state.weights, t.state.training) if t.epoch else None for t in learners
+            Snapshot(t.progress.weights, t.progress.training) if t.epoch else None for t in states
         ]
-        recorder = Recorder(learners, until, lambda: self._tell(learners, concluded=False))
-        trainer = self._trainer(learners, recorder)
-        for counter in ("ready", "started", "processed", "completed"):
-            setattr(trainer.fit_loop.epoch_progress.current, counter, learners[0].epoch)
-        with self._engine(learners, snapshots) as engine:
+        recorder = Recorder(states, until, lambda: self._tell(states, concluded=False))
+        trainer = self._trainer(states, recorder)
+        lightning_private.start_at_epoch(trainer, states[0].epoch)
+        with self._engine(states, snapshots) as engine:
             watched = self._batches(engine, engine.watched, trainer)
             trainer.fit(engine, self._batches(engine, "train", trainer), watched)
         if not recorder.paused:
-            for learner in learners:
-                learner.stop()
+            for state in states:
+                state.stop()
 
-    def _conclude(self, learners: list[Learner]) -> None:
+    def _conclude(self, states: list[TrialState]) -> None:
         # The one look at the test split, with the best weights. With no validation split those
         # are the last weights, which have been tested already.
-        tested = [t for t in learners if t.outcome == "finished" and t.state.best_epoch]
-        results: dict[Learner, Metrics] = {}
+        tested = [t for t in states if t.outcome == "finished" and t.progress.best_epoch]
+        results: dict[TrialState, Metrics] = {}
         if tested and tested[0].trial.record.monitor:
-            most = max(_outputs(learner) for learner in tested)
+            most = max(_outputs(state) for state in tested)
             at_once = max(1, 8 * MAX_OUTPUTS // min(most, MAX_OUTPUTS))
             for start in range(0, len(tested), at_once):
                 results |= self._test(tested[start : start + at_once])
-        for learner in learners:
-            learner.conclude(learner.outcome or "finished", results.get(learner))
-        self._tell(learners, concluded=True)
+        for state in states:
+            state.conclude(state.outcome or "finished", results.get(state))
+        self._tell(states, concluded=True)
 
-    def _test(self, learners: list[Learner]) -> dict[Learner, Metrics]:
+    def _test(self, states: list[TrialState]) -> dict[TrialState, Metrics]:
         """Test the best weights, and store what they say of the validation rows."""
-        best = [Snapshot(learner.state.best_weights, {}) for learner in learners]
-        with self._engine(learners, best) as engine:
-            trainer = self._trainer(learners)
+        best = [Snapshot(state.progress.best_weights, {}) for state in states]
+        with self._engine(states, best) as engine:
+            trainer = self._trainer(states)
             trainer.test(engine, self._batches(engine, "test", trainer), verbose=False)
-            if min(map(_outputs, learners)) <= MAX_OUTPUTS:
+            if min(map(_outputs, states)) <= MAX_OUTPUTS:
                 engine.to(self.device)
                 found = engine.outputs(self._batches(engine, "val", trainer), "val")
-                for learner, objective, own in zip(learners, engine.objectives, found, strict=True):
-                    self._store(learner, objective, own.float().numpy())
-        return dict(zip(learners, engine.metrics, strict=True))
+                for state, objective, own in zip(states, engine.objectives, found, strict=True):
+                    self._store(state, objective, own.float().numpy())
+        return dict(zip(states, engine.metrics, strict=True))
 
-    def _store(self, learner: Learner, objective: Objective, outputs: np.ndarray) -> None:
+    def _store(self, state: TrialState, objective: Objective, outputs: np.ndarray) -> None:
         if outputs.size <= MAX_OUTPUTS:
-            splits = self.data[learner].splits
+            splits = self.data[state].splits
             y, answers = splits.rows["val"].y.numpy(), objective.choose(outputs)
-            write_validation(learner.trial, Validation(outputs, y, answers, splits.val_groups))
+            write_validation(state.trial, Validation(outputs, y, answers, splits.val_groups))
 
     @contextmanager
     def _engine(
-        self, learners: list[Learner], snapshots: Sequence[Snapshot | None]
-    ) -> Iterator[Engine]:
+        self, states: list[TrialState], snapshots: Sequence[Snapshot | None]
+    ) -> Iterator[EngineModule]:
         gc.collect()  # the last stack is still here: it and its Trainer refer to each other
-        record, data = learners[0].trial.record, [self.data[learner] for learner in learners]
-        configs, info = [learner.config for learner in learners], data[0].info
+        record, data = states[0].trial.record, [self.data[state] for state in states]
+        configs, info = [state.config for state in states], data[0].info
         stepper: Stepper
         match stepper_of(record, configs[0]):
             case "compiled":
@@ -160,7 +161,7 @@ class _Training:
                 stepper = BatchedStepper(configs, data, snapshots, self.device)
             case None:
                 [config], [snapshot] = configs, snapshots
-                network = materialize(build_network(config, info), config, info)
+                network = build_network(config, info)
                 engine = AutogradModule(record.config, info.model_dump(), network)
                 if snapshot:
                     engine.restore(snapshot)
@@ -169,8 +170,8 @@ class _Training:
         with closing(stepper):
             yield StackedModule(stepper)
 
-    def _trainer(self, learners: list[Learner], *callbacks: Recorder) -> Trainer:
-        longest = max(learners, key=lambda learner: learner.config.trainer.max_epochs)
+    def _trainer(self, states: list[TrialState], *callbacks: Recorder) -> Trainer:
+        longest = max(states, key=lambda state: state.config.trainer.max_epochs)
         config, logger = longest.config.trainer, None
         if longest.trial.record.engine == "stacked":
             config = left_to_lightning(config)
@@ -178,17 +179,16 @@ class _Training:
             logger = CurvesLogger(longest.curves)
         return make_trainer(config, self.device, longest.trial.folder, callbacks, logger)
 
-    def _batches(self, engine: Engine, split: Split, trainer: Trainer) -> Iterable[object]:
+    def _batches(self, engine: EngineModule, split: Split, trainer: Trainer) -> Iterable[object]:
         if isinstance(engine, StackedModule):
             return engine.loader(split)
         [data] = self.data.values()
         return Batches(data, split, data.batch_size, trainer)
 
-    def _tell(self, learners: list[Learner], concluded: bool) -> None:
-        self.report(
-            [
-                Update(t.trial.name, t.epoch, t.state.history[-1], t.outcome if concluded else None)
-                for t in learners
-                if t.epoch
-            ]
-        )
+    def _tell(self, states: list[TrialState], concluded: bool) -> None:
+        updates = []
+        for state in states:
+            if history := state.progress.history:
+                status = state.outcome if concluded else None
+                updates.append(Update(state.trial.name, state.epoch, history[-1], status))
+        self.report(updates)

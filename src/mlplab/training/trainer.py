@@ -18,6 +18,7 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment, Lightning
 from mlplab.config.build import instantiate
 from mlplab.config.schema import TrainerConfig
 from mlplab.errors import InputError
+from mlplab.training import lightning_private
 from mlplab.training.callbacks import Recorder
 from mlplab.training.loggers import LoggerFeed
 
@@ -77,8 +78,7 @@ def make_trainer(
         plugins=plugins,
         **options,
     )
-    # mlplab handles SIGTERM. Lightning's handler exits with status 0 and, under DDP, can deadlock.
-    trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
+    lightning_private.leave_signals_alone(trainer)
     return trainer
 
 
@@ -109,9 +109,10 @@ def _feed(config: TrainerConfig, folder: Path, callbacks: Sequence[Callback]) ->
     feed = _FEEDS[id(config)]
     for recorder in callbacks:
         if isinstance(recorder, Recorder):
-            feed.follow(recorder.learners[0])
+            feed.follow(recorder.states[0])
             if not is_distributed(config):
-                feed.take_own_folders()
+                for logger in feed.loggers:
+                    lightning_private.take_own_folder(logger)
     return feed
 
 

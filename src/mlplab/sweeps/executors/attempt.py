@@ -12,7 +12,7 @@ from typing import NamedTuple
 from mlplab.runs.datasets import Datasets
 from mlplab.runs.parcel import copies, pack
 from mlplab.runs.trial import Trial
-from mlplab.training.loop import Report, train_together
+from mlplab.training.loop import OnProgress, train_together
 
 _OUT_OF_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
@@ -58,7 +58,7 @@ def _leaving_no_garbage() -> Iterator[None]:
 
 
 @_leaving_no_garbage()
-def attempt(task: Task, datasets: Datasets, report: Report, gpu: int | None = None) -> Outcome:
+def attempt(task: Task, datasets: Datasets, report: OnProgress, gpu: int | None = None) -> Outcome:
     try:
         if task.rank:
             task.rank.join()

@@ -16,7 +16,7 @@ from mlplab.runs.datasets import Datasets, splits_key
 from mlplab.runs.parcel import Parcel, copies, pack, unpack
 from mlplab.sweeps.executors.attempt import Outcome, Task, attempt
 from mlplab.sweeps.executors.pool import Executor
-from mlplab.training.loop import Report, Update
+from mlplab.training.loop import OnProgress, Update
 
 _PRIVATE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -59,7 +59,7 @@ class RayCluster(Executor):
         parcels = [pack(trial) for trial in task.trials]
         self._running[self._train.remote(task, parcels, list(needed), *needed.values())] = task
 
-    def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
+    def wait(self, report: OnProgress) -> list[tuple[Task, Outcome]]:
         report([])
         ready, _ = self._ray.wait(list(self._running), timeout=0.25)
         return [self._collect(reference, report) for reference in ready]
@@ -70,7 +70,7 @@ class RayCluster(Executor):
         if self._ours:
             self._ray.shutdown()
 
-    def _collect(self, reference: Any, report: Report) -> tuple[Task, Outcome]:
+    def _collect(self, reference: Any, report: OnProgress) -> tuple[Task, Outcome]:
         task = self._running.pop(reference)
         try:
             outcome, parcels, updates = self._ray.get(reference)

@@ -20,7 +20,7 @@ from mlplab.signals import STOP_SIGNALS
 from mlplab.sweeps.executors.attempt import Outcome, Task, attempt
 from mlplab.sweeps.executors.worker import serve
 from mlplab.sweeps.resources import free_memory, usable_gpus
-from mlplab.training.loop import Report
+from mlplab.training.loop import OnProgress
 
 GRACE_SECONDS = 5  # for workers to save their trials after an interrupt
 
@@ -32,7 +32,7 @@ class Executor(ABC):
     def submit(self, task: Task) -> None: ...
 
     @abstractmethod
-    def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
+    def wait(self, report: OnProgress) -> list[tuple[Task, Outcome]]:
         """Pass on progress for a moment, and return the tasks that have ended."""
 
     @abstractmethod
@@ -50,7 +50,7 @@ class InProcess(Executor):
     def submit(self, task: Task) -> None:
         self.task = task
 
-    def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
+    def wait(self, report: OnProgress) -> list[tuple[Task, Outcome]]:
         gpu = _gpu_for(self.task, 0)
         return [(self.task, attempt(self.task, self.datasets, report, gpu))]
 
@@ -83,7 +83,7 @@ class Pool(Executor):
         with contextlib.suppress(ConnectionError):  # `wait` will find that it died
             connection.send((task, _gpu_for(task, self._workers[connection].slot)))
 
-    def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
+    def wait(self, report: OnProgress) -> list[tuple[Task, Outcome]]:
         ended = []
         report([])
         for connection in cast(list[Connection], wait(list(self._busy), timeout=0.25)):

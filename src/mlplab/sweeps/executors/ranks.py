@@ -8,7 +8,7 @@ import socket
 from mlplab.runs.datasets import Datasets
 from mlplab.sweeps.executors.attempt import Outcome, Rank, Task
 from mlplab.sweeps.executors.pool import Executor, Pool
-from mlplab.training.loop import Report
+from mlplab.training.loop import OnProgress
 
 
 class Ranks(Executor):
@@ -24,7 +24,7 @@ class Ranks(Executor):
         for index in range(self.processes):
             self._pool.submit(task._replace(rank=Rank(index, self.processes, port)))
 
-    def wait(self, report: Report) -> list[tuple[Task, Outcome]]:
+    def wait(self, report: OnProgress) -> list[tuple[Task, Outcome]]:
         for _, outcome in self._pool.wait(report):
             self._running -= 1
             if outcome != Outcome() or not self._running:  # the others would wait for it for ever

@@ -10,7 +10,7 @@ from mlplab.runs.metrics import Metrics, diverged, score
 from mlplab.runs.ranking import Configuration, contests, settings_of
 from mlplab.runs.trial import Trial
 from mlplab.sweeps.scheduler import Session
-from mlplab.training.learner import Learner
+from mlplab.training.state import TrialState
 
 _FINALISTS = 2  # one stack trains two as fast as one where there are two cores
 
@@ -34,7 +34,7 @@ def run_halving(
         losers = {trial.name for trial in due} - survivors(search, due, epoch)
         for trial in due:
             if trial.name in losers and trial.result().status == "interrupted":
-                Learner(trial, datasets).conclude("pruned")
+                TrialState(trial, datasets).conclude("pruned")
                 session.display.end(trial.name)
         alive = [trial for trial in alive if trial.name not in losers]
     session.display.stage = f"{len(alive)} trials to the end"

@@ -16,12 +16,12 @@ from mlplab.data.module import Batches
 from mlplab.models.dropout import set_keys, step_keys
 from mlplab.models.weights import Weights
 from mlplab.seeds import stream_seed
-from mlplab.training.engines.base import Batch, Engine, Snapshot, on_host
-from mlplab.training.generators import seed_generators
+from mlplab.training import lightning_private
+from mlplab.training.engines.base import Batch, EngineModule, Snapshot, on_host, seed_generators
 from mlplab.training.schedule import rate_factors
 
 
-class AutogradModule(Engine):
+class AutogradModule(EngineModule):
     """Also what `load_from_checkpoint` opens a checkpoint with, whichever engine wrote it.
 
     `config` and `data` are plain values, as in record.json. A checkpoint cannot make this import
@@ -106,8 +106,7 @@ class AutogradModule(Engine):
     def snapshot(self, trial: int) -> Snapshot:
         training = {name: part.state_dict() for name, part in self._stateful().items()}
         # Lightning's own resume skips hooks and may repeat an epoch's end, so only this is kept.
-        epoch_loop = self.trainer.fit_loop.epoch_loop
-        training["steps"] = [self.global_step, epoch_loop._batches_that_stepped]
+        training["steps"] = lightning_private.step_counts(self.trainer)
         validated, self._validated = self._validated, None
         return Snapshot(on_host(self.network.state_dict()), on_host(training), validated)
 
@@ -121,9 +120,7 @@ class AutogradModule(Engine):
         for name, part in self._stateful().items():
             if self._resumed.get(name):
                 part.load_state_dict(self._resumed[name])
-        epoch_loop = self.trainer.fit_loop.epoch_loop
-        stepped = epoch_loop.automatic_optimization.optim_progress.optimizer.step.total
-        stepped.completed, epoch_loop._batches_that_stepped = self._resumed["steps"]
+        lightning_private.set_step_counts(self.trainer, self._resumed["steps"])
 
     def _stateful(self) -> dict[str, Any]:
         trainer = self.trainer

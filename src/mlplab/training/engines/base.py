@@ -31,7 +31,15 @@ def on_host(state: Mapping[str, Any]) -> dict[str, Any]:
     return apply_to_collection(dict(state), Tensor, lambda t: t.detach().to("cpu", copy=True))
 
 
-class Engine(LightningModule, ABC):
+def seed_generators(seed: int, device: torch.device) -> None:
+    """`torch.manual_seed` would reseed a caller's GPUs too, even for a run on the CPU."""
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        torch.manual_seed(seed)
+
+
+class EngineModule(LightningModule, ABC):
     def __init__(self, configs: Sequence[TrialConfig], infos: Sequence[DataInfo]) -> None:
         super().__init__()
         self.configs, self.info = configs, infos[0]  # all have the same splits and outputs

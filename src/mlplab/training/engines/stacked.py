@@ -10,11 +10,11 @@ from torch import Tensor
 
 from mlplab.config.schema import TrainerConfig
 from mlplab.data.info import Split
-from mlplab.training.engines.base import Engine, Snapshot
+from mlplab.training.engines.base import EngineModule, Snapshot
 from mlplab.training.steppers.base import Stepper
 
 
-class StackedModule(Engine):
+class StackedModule(EngineModule):
     def __init__(self, stepper: Stepper) -> None:
         super().__init__(stepper.configs, [source.info for source in stepper.data])
         self.automatic_optimization = False

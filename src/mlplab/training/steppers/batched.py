@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 import torch
 from torch import Tensor, nn
 
-from mlplab.config.build import build_network, materialize
+from mlplab.config.build import build_network
 from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import TensorDataModule
@@ -82,7 +82,7 @@ class BatchedStepper(Stepper):
 
 
 def _network(config: TrialConfig, data: TensorDataModule, snapshot: Snapshot | None) -> nn.Module:
-    network = materialize(build_network(config, data.info), config, data.info)
+    network = build_network(config, data.info)
     if config.trainer.float64:
         network.double()
     if snapshot:

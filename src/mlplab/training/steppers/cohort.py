@@ -17,8 +17,7 @@ from mlplab.data.module import Batches
 from mlplab.models.dropout import step_keys
 from mlplab.seeds import stream_seed
 from mlplab.training.choice import STACK_PRECISIONS
-from mlplab.training.engines.base import Batch, Snapshot, on_host
-from mlplab.training.generators import seed_generators
+from mlplab.training.engines.base import Batch, Snapshot, on_host, seed_generators
 from mlplab.training.steppers.base import Stepper, epoch_rates, steps_per_epoch
 from mlplab.training.steppers.probes import layer_on_the_inputs
 from mlplab.training.steppers.updater import Averages, Updater

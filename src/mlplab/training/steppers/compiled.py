@@ -95,7 +95,7 @@ class CompiledStepper(Stepper):
         return torch.tensor(self._totals)
 
     def outputs(self, split: Split) -> list[Tensor]:
-        found = {}
+        found: dict[int, Tensor] = {}
         for readers in self._readers:
             rows, count = readers.source.splits.rows[split], readers.source.info.out_features
             kept = readers.memory.matrix(len(readers.trials) * count, len(rows.y))

@@ -1,4 +1,4 @@
-"""A trial in training. State belongs to the trial: stacks are built from these and taken apart."""
+"""A trial's state in training. Stacks are built from these, and taken apart into them."""
 
 import dataclasses
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from mlplab.training.watch.watcher import Watcher, is_watched
 
 
 @dataclass(frozen=True)
-class State:
+class Progress:
     """Replaced whole, so that an interrupt never finds half an epoch in it."""
 
     history: list[Metrics] = field(default_factory=list)
@@ -30,99 +30,101 @@ class State:
     stopped: bool = False  # by the Trainer, as with max_steps or an EarlyStopping callback
 
 
-class Learner:
+class TrialState:
     def __init__(self, trial: Trial, datasets: Datasets) -> None:
         """Pick the trial up from its last saved epoch, or from the start."""
         self.trial = trial
         self.config = validate(trial.record.config)
         last = trial.checkpoint("last")
-        self.state = State(**load_checkpoint(last)["state"]) if last.exists() else State()
-        self._saved: State | None = None
+        self.progress = Progress(**load_checkpoint(last)["state"]) if last.exists() else Progress()
+        self._saved: Progress | None = None
         self.curves = Curves(trial)
-        self.curves.rewind(self.state.curves_size, self.state.history)
+        self.curves.rewind(self.progress.curves_size, self.progress.history)
         # A file that had to be written anew need not have its old size.
-        self.state = dataclasses.replace(self.state, curves_size=self.curves.size)
+        self.progress = dataclasses.replace(self.progress, curves_size=self.curves.size)
         self.watcher = None
         if is_watched(trial, self.config):
             self.watcher = Watcher(self.curves, self.config, datasets)
 
     @property
     def epoch(self) -> int:
-        return len(self.state.history)
+        return len(self.progress.history)
 
     @property
     def outcome(self) -> Status | None:
         """How training ended, or None if there is more to do."""
-        state, config = self.state, self.config
-        if state.history and diverged(state.history[-1]):
+        progress, config = self.progress, self.config
+        if progress.history and diverged(progress.history[-1]):
             return "diverged"
-        waited = self.epoch - (state.best_epoch or 0)
+        waited = self.epoch - (progress.best_epoch or 0)
         gave_up = config.patience is not None and waited >= config.patience
-        least, [steps, *_] = config.trainer.others, state.training.get("steps", [0])
+        least, [steps, *_] = config.trainer.others, progress.training.get("steps", [0])
         gave_up &= self.epoch >= least.get("min_epochs", 0) and steps >= least.get("min_steps", 0)
-        done = state.stopped or gave_up or self.epoch >= config.trainer.max_epochs
+        done = progress.stopped or gave_up or self.epoch >= config.trainer.max_epochs
         return "finished" if done else None
 
     def add_epoch(self, metrics: Metrics, snapshot: Snapshot, stopped: bool) -> None:
-        state, monitor = self.state, self.trial.record.monitor
+        progress, monitor = self.progress, self.trial.record.monitor
         self.curves.add_scalars(metrics, self.epoch + 1)
         if self.watcher:
             self.watcher.after_epoch(self.epoch + 1, snapshot.weights)
-        best = state.history[state.best_epoch - 1] if state.best_epoch else {}
+        best = self._best_metrics()
         # Without validation, the latest epoch counts.
         improved = not diverged(metrics) and (
             monitor is None or monitor not in best or score(metrics, monitor) > score(best, monitor)
         )
-        self.state = State(
-            [*state.history, metrics],
+        self.progress = Progress(
+            [*progress.history, metrics],
             snapshot.weights,
             snapshot.training,
-            best_epoch=self.epoch + 1 if improved else state.best_epoch,
+            best_epoch=self.epoch + 1 if improved else progress.best_epoch,
             best_weights=(snapshot.validated or snapshot.weights)
             if improved
-            else state.best_weights,
+            else progress.best_weights,
             curves_size=self.curves.size,
             stopped=stopped,
         )
 
     def stop(self) -> None:
-        self.state = dataclasses.replace(self.state, stopped=True)
+        self.progress = dataclasses.replace(self.progress, stopped=True)
 
     def save(self) -> None:
         """Store what it takes to go on from here."""
-        if self.state is not self._saved and self.epoch:
+        if self.progress is not self._saved and self.epoch:
             self._write("interrupted", self._best_metrics())
 
     def conclude(self, status: Status, test: Metrics | None = None) -> None:
         metrics = self._best_metrics() | (test or {})
-        if best_epoch := self.state.best_epoch:
+        if best_epoch := self.progress.best_epoch:
             if self.watcher:
-                last, best = self.state.weights, self.state.best_weights
+                last, best = self.progress.weights, self.progress.best_weights
                 self.watcher.after_training(self.epoch, last, best_epoch, best)
             self.curves.add_result(metrics, best_epoch)
         self.trial.traceback.unlink(missing_ok=True)
         self._write(status, metrics)
 
     def _best_metrics(self) -> Metrics:
-        return self.state.history[self.state.best_epoch - 1] if self.state.best_epoch else {}
+        return (
+            self.progress.history[self.progress.best_epoch - 1] if self.progress.best_epoch else {}
+        )
 
     def _write(self, status: Status, metrics: Metrics) -> None:
         # last.ckpt alone is enough to resume from, and the result is written last of all.
-        state, trial = self.state, self.trial
-        if state is not self._saved and self.epoch:
-            if state.best_epoch:
-                best = self._checkpoint(state.best_weights, state.best_epoch)
+        progress, trial = self.progress, self.trial
+        if progress is not self._saved and self.epoch:
+            if progress.best_epoch:
+                best = self._checkpoint(progress.best_weights, progress.best_epoch)
                 save_checkpoint(trial.checkpoint("best"), best)
-            last = self._checkpoint(state.weights, self.epoch) | {"state": vars(state)}
+            last = self._checkpoint(progress.weights, self.epoch) | {"state": vars(progress)}
             save_checkpoint(trial.checkpoint("last"), last)
         trial.write_result(
             status=status,
-            history=state.history,
-            best_epoch=state.best_epoch,
+            history=progress.history,
+            best_epoch=progress.best_epoch,
             metrics=metrics,
             error=None,
         )
-        self._saved = state
+        self._saved = progress
 
     def _checkpoint(self, weights: Weights, epoch: int) -> dict[str, Any]:
         record = self.trial.record
