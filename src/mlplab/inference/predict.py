@@ -12,11 +12,12 @@ from mlplab.data.info import DataInfo
 from mlplab.data.table.frame import Mask, Spelling, Wanted
 from mlplab.data.table.parse.values import quantities
 from mlplab.data.table.read.sources import read_table
-from mlplab.data.table.recorded import Recorded, encode, notes_on, read_new_rows
+from mlplab.data.table.recorded import Recorded
 from mlplab.errors import InputError
 from mlplab.inference.inputs import as_batch, first_not_finite, is_table, load_array, takes_images
 from mlplab.inference.predict_images import Images
 from mlplab.inference.predictor import Predictor
+from mlplab.inference.table_rows import TableRows
 from mlplab.objective import Classification, Objective
 from mlplab.text import counted, csv_cell, csv_line
 
@@ -56,11 +57,10 @@ def _predict(
     if not is_table(info):
         x = as_batch(load_array(path) if is_array else _numbers(path, spelling), info, path)
         return Predictions(model.mean(lambda _: x), [])
-    frame = read_new_rows(_by_position(path, info) if is_array else path, info, spelling)
-    if (empty := frame.empty_rows()).all():
-        raise InputError(f"{frame.source} has no rows below its header")
-    outputs = model.mean(lambda info: encode(frame, info))
-    notes = notes_on(frame, [member.info for member in model.members])
+    rows = TableRows(_by_position(path, info) if is_array else path, model.infos, spelling)
+    if (empty := rows.frame.empty_rows()).all():
+        raise InputError(f"{rows.frame.source} has no rows below its header")
+    outputs, notes = model.mean(rows.encode), rows.notes()
     if count := int(empty.sum()):
         notes.append(f"{counted(count, 'empty row')}, left empty in the output")
     return Predictions(outputs, notes, empty=empty)

@@ -1,8 +1,8 @@
 """A stored trial, or a sweep's winning configuration, as an `nn.Module`."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from mlplab.data.info import DataInfo
 from mlplab.data.preprocess import Preprocess
 from mlplab.errors import InputError
 from mlplab.inference import onednn
+from mlplab.inference.blend import Blend
 from mlplab.inference.inputs import as_batch, first_not_finite, is_table
-from mlplab.inference.winner import trials_to_use
+from mlplab.inference.winner import Choice, choose_model
 from mlplab.objective import Objective
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.trial import Trial
@@ -43,13 +44,14 @@ class TrialModel(nn.Module):
         self.requires_grad_(False).eval()
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training or torch.compiler.is_compiling() or len(x) <= _BATCH_ROWS:
-            return self._batch(x)
-        with onednn.Linears():
-            return torch.cat([self._batch(batch) for batch in x.split(_BATCH_ROWS)])
+        return self.objective.decode(self.raw(x))
 
-    def _batch(self, x: Tensor) -> Tensor:
-        return self.objective.decode(self.network(self.prepare(x)))
+    def raw(self, x: Tensor) -> Tensor:
+        """The network's own outputs."""
+        if self.training or torch.compiler.is_compiling() or len(x) <= _BATCH_ROWS:
+            return self.network(self.prepare(x))
+        with onednn.Linears():
+            return torch.cat([self.network(self.prepare(batch)) for batch in x.split(_BATCH_ROWS)])
 
     def prepare(self, x: Tensor) -> Tensor:
         """Stored inputs to the network's. As in training, float64 begins after the scaling."""
@@ -60,25 +62,45 @@ class TrialModel(nn.Module):
 class Predictor(nn.Module):
     """Inputs as the data set stores them, to class probabilities or to the target's own units.
 
-    Its members are a configuration's seeds or folds, and it returns their mean.
+    It returns the mean of its members: a configuration's seeds or folds, or a blend's trials.
     """
 
-    def __init__(self, trials: Sequence[Trial], *, trust: bool = False) -> None:
+    def __init__(
+        self, trials: Sequence[Trial], blend: Blend | None = None, *, trust: bool = False
+    ) -> None:
         super().__init__()
-        self.info = trials[0].record.data
+        self.info, self.blend = trials[0].record.data, blend
         self.classes = self.info.classes
         self.members: Any = nn.ModuleList(TrialModel(trial, trust=trust) for trial in trials)
+        self.weights = [blend.weights[trial.name] if blend else 1.0 for trial in trials]
         self.objective: Objective = self.members[0].objective
+        # Members that take the same inputs, as those of one fold do.
+        alike: dict[str, list[int]] = {}
+        for i, member in enumerate(self.members):
+            alike.setdefault(repr(member.info.details.get("columns")), []).append(i)
+        self._groups = list(alike.values())
         self.eval()
+
+    @property
+    def infos(self) -> list[DataInfo]:
+        """One for each way in which the members encode a row."""
+        return [self.members[group[0]].info for group in self._groups]
+
+    def extra_repr(self) -> str:
+        return self.blend.describe() if self.blend else ""
 
     def forward(self, x: Any) -> Tensor:
         batch = as_batch(x, self.info)
         return self.mean(lambda _: batch)
 
     def mean(self, inputs_for: Callable[[DataInfo], Tensor]) -> Tensor:
-        """Of the members' outputs. Their inputs may differ, as each fold's categories do."""
-        outputs = (member(inputs_for(member.info)) for member in self.members)
-        return reduce(torch.add, outputs) / len(self.members)
+        """Of the members' outputs. `inputs_for` is called once with each of `infos`."""
+        total: Any = 0
+        for info, group in zip(self.infos, self._groups, strict=True):
+            x = inputs_for(info)
+            for i in group:
+                total = total + self.weights[i] * self.members[i](x)
+        return total / math.fsum(self.weights)
 
     @torch.no_grad()
     def predict(self, x: Any) -> list[str] | list[float]:
@@ -93,7 +115,7 @@ class TablePredictor(Predictor):
     """Takes a table's raw rows. Each fold encodes them by its own categories and fill values."""
 
     def forward(self, x: Any) -> Tensor:
-        from mlplab.data.table.recorded import encode, notes_on, read_new_rows
+        from mlplab.inference.table_rows import TableRows
 
         if isinstance(x, Tensor | np.ndarray | list | tuple):
             raise InputError(
@@ -101,24 +123,28 @@ class TablePredictor(Predictor):
                 "a dict of lists"
             )
         try:
-            frame = read_new_rows(x, self.info)
-            for note in notes_on(frame, [m.info for m in self.members]):
+            rows = TableRows(x, self.infos)
+            for note in rows.notes():
                 log.warning("%s", note)
-            return self.mean(lambda info: encode(frame, info))
+            return self.mean(rows.encode)
         except InputError as error:
             if " --" in str(error):
                 error.add_note("Those options are `mlplab predict`'s. Here, convert the column.")
             raise
 
 
-def load(folder: str | Path, *, trust: bool = False) -> Predictor:
-    """The model of a run, of one trial, or of a sweep's best configuration, ready to predict.
+def load(folder: str | Path, *, trust: bool = False, blend: bool = True) -> Predictor:
+    """The model of a trial, or a sweep's blend or best configuration, ready to predict.
 
-    `trust` allows importing a model class that mlplab does not ship.
+    `trust` allows importing a model class that mlplab does not ship. With `blend=False`, a sweep
+    gives its best configuration even if it has a blend.
     """
-    trials = trials_to_use(folder)
-    kind = TablePredictor if is_table(trials[0].record.data) else Predictor
-    return kind(trials, trust=trust)
+    return load_choice(choose_model(folder, blend=blend), trust=trust)
+
+
+def load_choice(choice: Choice, *, trust: bool = False) -> Predictor:
+    kind = TablePredictor if is_table(choice.trials[0].record.data) else Predictor
+    return kind(choice.trials, choice.blend, trust=trust)
 
 
 def _load_weights(network: nn.Module, path: Path) -> None:

@@ -2,22 +2,51 @@
 
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
+from mlplab.inference.blend import Blend, read_blend
 from mlplab.runs.ranking import winning_trials
-from mlplab.runs.run import Run
+from mlplab.runs.run import find_runs
 from mlplab.runs.trial import Trial
 
 log = logging.getLogger(__name__)
 
 
-def trials_to_use(folder: str | Path) -> list[Trial]:
-    """A lone trial, or the repeats of a sweep's winner. Warns where training did not finish."""
-    trials = Run.open(folder).trials()
+class Choice(NamedTuple):
+    trials: list[Trial]
+    blend: Blend | None = None  # without one, the trials count equally
+
+    def describe(self) -> str:
+        if self.blend:
+            return self.blend.describe()
+        if len(self.trials) == 1:
+            return f"trial {self.trials[0].name}"
+        return f"the mean of trials {', '.join(trial.name for trial in self.trials)}"
+
+
+def choose_model(folder: str | Path, *, blend: bool = True) -> Choice:
+    """A sweep's blend if it has one, or else the winner of all the runs in the folder."""
+    runs = find_runs(folder)
+    trials = [trial for run in runs for trial in run.trials()]
+    if not (blend and len(runs) == 1 and (stored := read_blend(runs[0].folder, trials))):
+        return choose_winner(trials)
+    if warning := stored.staleness(trials):
+        log.warning("%s", warning)
+    by_name = {trial.name: trial for trial in trials}
+    return Choice([by_name[name] for name in stored.weights], stored)
+
+
+def choose_winner(trials: list[Trial]) -> Choice:
+    """A lone trial, or the repeats of the best configuration. Warns of unfinished training."""
     winners = winning_trials(trials)
     if (status := winners[0].result().status) != "finished":
-        log.warning("%s has the status %s: using its best epoch so far.", folder, status)
+        log.warning("%s has the status %s: using its best epoch so far.", winners[0].folder, status)
     elif left := sum(trial.result().status == "interrupted" for trial in trials):
         log.warning(
             "%d of this sweep's %d trials are unfinished: using the best so far.", left, len(trials)
         )
-    return winners
+    return Choice(winners)
+
+
+def trials_to_use(folder: str | Path) -> list[Trial]:
+    return choose_model(folder, blend=False).trials
