@@ -1,9 +1,10 @@
 """What is written about a sweep as a whole, each time that it has trained."""
 
 from mlplab.analysis.leaderboard.board import Leaderboard
+from mlplab.analysis.leaderboard.formats import to_csv
 from mlplab.runs.run import Run
 
 
 def write_overviews(run: Run, leaderboard: Leaderboard) -> None:
     if run.is_sweep:
-        run.write_leaderboard(leaderboard.trials_csv())
+        run.write_leaderboard(to_csv(leaderboard.trial_rows()))

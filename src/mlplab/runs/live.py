@@ -1,18 +1,21 @@
 """Trials that are training now. Looking at them writes nothing. Needs no torch."""
 
 import os
-import struct
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from mlplab.errors import InputError
-from mlplab.runs.files import read_bytes
+from mlplab.runs.damage import event_ends
+from mlplab.runs.files import open_file
 from mlplab.runs.metrics import Metrics, score
 from mlplab.runs.run import Run
-from mlplab.runs.trial import EVENTS, Result, Trial
+from mlplab.runs.trial import Result, Trial
+
+_EVENT_DATA = slice(12, -4)  # after a length and its checksum, and before another checksum
 
 
 class Running(Result, frozen=True):
@@ -51,7 +54,7 @@ class LiveResults:
             history=history,
             best_epoch=best or None,
             metrics=history[best - 1] if history else {},
-            begun=(trial.folder / EVENTS).exists(),
+            begun=trial.events.exists(),
         )
 
 
@@ -79,27 +82,14 @@ def _logged_epochs(trial: Trial) -> list[Metrics]:
     from tensorboard.compat.proto.event_pb2 import Event
 
     epochs: dict[int, Metrics] = defaultdict(dict)
-    try:
-        for record in _records(read_bytes(trial.folder / EVENTS)):
-            event = Event.FromString(record)
+    # TensorBoard's own reader checks the sums in Python, which is too slow for a whole sweep.
+    # After a fault, the epochs before it still stand.
+    with suppress(OSError, InputError, DecodeError), open_file(trial.events) as file:
+        for start, end in pairwise([0, *event_ends(file)]):
+            file.seek(start)
+            event = Event.FromString(file.read(end - start)[_EVENT_DATA])
             for value in event.summary.value:
                 is_metric = value.tag.startswith(("train/", "val/", "test/"))
                 if is_metric and value.HasField("simple_value"):
                     epochs[event.step][value.tag] = value.simple_value
-    except (OSError, InputError, DecodeError):
-        pass  # the epochs before the fault still stand
     return list(epochs.values())
-
-
-def _records(content: bytes) -> Iterator[bytes]:
-    """Each is a length, a checksum, the data and a checksum. The last may be half written.
-
-    TensorBoard's own reader checks the sums in Python, which is too slow for a whole sweep.
-    """
-    start = 0
-    while start + 12 <= len(content):
-        end = start + 12 + struct.unpack_from("<Q", content, start)[0]
-        if end + 4 > len(content):
-            return
-        yield content[start + 12 : end]
-        start = end + 4

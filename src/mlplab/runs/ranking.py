@@ -19,9 +19,10 @@ _INCIDENTAL = {"engine", "workers", "save_seconds", "watch", "name", "tags", "no
 _INCIDENTAL |= {"data.root", "data.mirror", "trainer.accelerator"}
 REPEAT_KEYS = ("seed", "data.fold")
 WHAT_PARTS_CONTESTS = "data, split, folds or monitor"
-# A configuration is only as good as the last of these that any of its repeats has.
+# A configuration has the worst status among its repeats.
 _BEST_FIRST: list[Status] = ["finished", "interrupted", "pruned", "diverged", "failed"]
-_LACKING: dict[tuple[Any, ...], dict[str, Any]] = {}  # by the keys that a config does have
+# The defaults that a stored config lacks. Configs with the same keys lack the same ones.
+_LACKING: dict[tuple[Any, ...], dict[str, Any]] = {}
 
 
 def settings_of(record: Record) -> dict[str, Any]:

@@ -3,13 +3,12 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 
 from mlplab.analysis.leaderboard import layout
 from mlplab.analysis.leaderboard.entry import Entry, differing_keys
-from mlplab.analysis.leaderboard.formats import to_csv
+from mlplab.analysis.leaderboard.formats import Row
 from mlplab.analysis.leaderboard.standings import Standings
 from mlplab.analysis.leaderboard.where import select
 from mlplab.runs.live import LiveResults, Running
@@ -25,7 +24,6 @@ from mlplab.runs.run import find_runs
 from mlplab.runs.trial import Result, Trial
 from mlplab.text import printable
 
-Row = dict[str, Any]
 TOP = 10
 
 
@@ -98,9 +96,6 @@ class Leaderboard:
             for epoch, metrics in enumerate(result.history, 1)
         ]
 
-    def trials_csv(self) -> str:
-        return to_csv(self.trial_rows())
-
     def markdown(self, top: int | None = None) -> str:
         return "\n".join(layout.markdown(layout.lay_out(s, top)) for s in self.standings)
 
@@ -130,17 +125,14 @@ def _title(entries: list[Entry], groups: list[list[Entry]]) -> str:
     namesakes = [entry for group in groups for entry in group if entry.data_name == first.data_name]
     if len(namesakes) == len(entries):
         return first.data_name
-    splits = [
-        group[0] for group in groups if contest_of(group[0].record) == contest_of(first.record)
-    ]
-    others = [entry for entry in namesakes if contest_of(entry.record) != contest_of(first.record)]
+    contest = contest_of(first.record)
+    others = [entry for entry in namesakes if contest_of(entry.record) != contest]
     parts = []
     if others:
         within = differing_keys(entries)
         apart = first.spell(key for key in differing_keys(entries + others) if key not in within)
         parts.append(apart or f"hash {printable(first.record.data.hash[:8])}")
-    if len(splits) > 1:
-        parts.append(
-            f"data.fold={printable(','.join(map(str, sorted(first.listed.folds, key=str))))}"
-        )
+    if sum(contest_of(group[0].record) == contest for group in groups) > 1:
+        folds = ",".join(sorted(map(printable, first.listed.folds)))
+        parts.append(f"data.fold={folds}")
     return f"{first.data_name} ({' '.join(parts)})"

@@ -19,7 +19,7 @@ class Column:
     header: str
     cells: list[Cell]
     align: Literal["left", "right"] = "right"
-    spare: int = 0  # in a narrow terminal the highest is left out first, and 0 never is
+    spare: int = 0  # a narrow terminal drops the highest number first, and never drops 0
 
 
 def ranking_grid(standings: Standings, top: int | None = None) -> list[Column]:
@@ -34,10 +34,12 @@ def ranking_grid(standings: Standings, top: int | None = None) -> list[Column]:
     columns.append(Column("trial", names, "left", spare=1 if short else 5))
     for key, header in standings.headers.items():
         cells = [Cell(_setting(entry, key), entry.value(key)) for entry in entries]
-        columns.append(Column(printable(header), cells, "left", 4 * (key in standings.implied)))
+        columns.append(
+            Column(printable(header), cells, "left", 4 if key in standings.implied else 0)
+        )
     for i, metric in enumerate(standings.compared):
         cells = [Cell(entry.text(metric), entry.mean(metric)) for entry in entries]
-        columns.append(Column(printable(metric), cells, spare=3 * (i > 0)))
+        columns.append(Column(printable(metric), cells, spare=3 if i else 0))
     if any(entry.n > 1 for entry in standings.entries):
         columns.append(Column("n", [Cell(str(entry.n), entry.n) for entry in entries]))
     sizes = [entry.record.parameters for entry in entries]
@@ -103,7 +105,7 @@ def verdict(standings: Standings) -> list[str]:
     if winner := standings.winner:
         tests = [metric for metric in standings.metrics if metric.startswith("test/")]
         scores = [f"{m} {winner.text(m)}" for m in sorted(tests, key=lambda m: m.endswith("loss"))]
-        who = f"trial{'s' * (winner.n > 1)} {some(winner.names)}"
+        who = f"{'trials' if winner.n > 1 else 'trial'} {some(winner.names)}"
         lines.append(printable(f"Best by {standings.monitor}: {who}, with {', '.join(scores)}"))
     return lines
 

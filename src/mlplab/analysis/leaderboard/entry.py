@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -66,24 +66,20 @@ class Entry:
     def names(self) -> list[str]:
         return [self.name_of(trial) for trial in self.counted.trials]
 
-    def values(self, metric: str) -> list[float]:
-        found = (result.metrics.get(metric) for result in self.counted.scored)
-        return [value for value in found if value is not None]
-
     def mean(self, metric: str) -> float | None:
         survivors = self.counted.survivors
         return survivors.mean(result.metrics.get(metric) for result in survivors.results)
 
     def deviation(self, metric: str) -> float | None:
-        return math.sqrt(variance(values)) if len(values := self.values(metric)) > 1 else None
+        values = [v for r in self.counted.scored if (v := r.metrics.get(metric)) is not None]
+        return math.sqrt(variance(values)) if len(values) > 1 else None
 
     def text(self, metric: str) -> str:
         if (mean := self.mean(metric)) is None:
             return "-"
-        deviation = self.deviation(metric)
-        return measurement(mean) + (
-            "" if deviation is None else f" ± {measurement(deviation, mean)}"
-        )
+        if (deviation := self.deviation(metric)) is None:
+            return measurement(mean)
+        return f"{measurement(mean)} ± {measurement(deviation, mean)}"
 
     @property
     def state(self) -> str:
@@ -120,16 +116,12 @@ class Entry:
         """The name and metrics of the data's trivial predictor, averaged over the folds."""
         folds = {trial.record.data.hash: trial.record.data for trial in self.counted.trials}
         found = [info.details["baseline"] for info in folds.values() if "baseline" in info.details]
-        return (found[0]["name"], mean_metrics(b["metrics"] for b in found)) if found else None
-
-
-def mean_metrics(repeats: Iterable[Mapping[str, float | None]]) -> dict[str, float]:
-    values: dict[str, list[float]] = {}
-    for metrics in repeats:
-        for name, value in metrics.items():
-            if value is not None:
-                values.setdefault(name, []).append(value)
-    return {name: fmean(found) for name, found in values.items()}
+        values = defaultdict(list)
+        for baseline in found:
+            for name, value in baseline["metrics"].items():
+                if value is not None:
+                    values[name].append(value)
+        return (found[0]["name"], {k: fmean(v) for k, v in values.items()}) if found else None
 
 
 def differing_keys(entries: list[Entry]) -> list[str]:

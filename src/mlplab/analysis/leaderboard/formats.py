@@ -1,28 +1,27 @@
 """Rows of plain values as CSV, JSON or Markdown."""
 
 import json
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mlplab.text import csv_line, harmless, markdown_table
 
-Rows = Sequence[Mapping[str, Any]]
+Row = dict[str, Any]
 
 
-def to_csv(rows: Rows) -> str:
+def to_csv(rows: list[Row]) -> str:
     return "".join(f"{csv_line(line)}\n" for line in _cells(rows))
 
 
-def to_json(rows: Rows) -> str:
+def to_json(rows: list[Row]) -> str:
     return harmless(json.dumps(rows, indent=1, ensure_ascii=False)) + "\n"
 
 
-def to_markdown(rows: Rows) -> str:
+def to_markdown(rows: list[Row]) -> str:
     header, *lines = _cells(rows)
     return markdown_table(header, lines)
 
 
-def _cells(rows: Rows) -> list[list[Any]]:
+def _cells(rows: list[Row]) -> list[list[Any]]:
     def cell(value: Any) -> Any:
         return " ".join(value) if isinstance(value, list) else "" if value is None else value
 

@@ -13,8 +13,8 @@ from mlplab.analysis.leaderboard.noise import (
     find_leaders,
     folds_of,
 )
+from mlplab.analysis.leaderboard.row_noise import merit
 from mlplab.runs.live import Running
-from mlplab.runs.metrics import score
 from mlplab.runs.ranking import repeat_of, why_no_winner
 from mlplab.text import counted, measurement, some
 
@@ -73,7 +73,8 @@ class Standings:
             size = f"{counted(len(self.entries), 'configuration')}, {size}"
         if not self.monitor:
             return f"{size} at the last epoch, not ranked"
-        return f"{size}, ranked by {'mean ' * (trials > len(self.entries))}{self.monitor}"
+        mean = "mean " if trials > len(self.entries) else ""
+        return f"{size}, ranked by {mean}{self.monitor}"
 
     @cached_property
     def headers(self) -> dict[str, str]:
@@ -150,9 +151,7 @@ class Standings:
             f"Nothing here beats the baseline by more than the noise ({name}: "
             f"{metric} {measurement(scores[metric])})."
         )
-        ahead = score({metric: winner.mean(metric)}, metric) > score(
-            {metric: scores[metric]}, metric
-        )
+        ahead = folds[0].mean > merit(metric, trivial[0], folds[0].data)
         if ahead and len(folds) == 1:
             rows = counted(folds[0].data.rows["val"], "validation row")
             note += f" A real gain can hide in the noise of {rows}: data.folds=5 scores on more."

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from mlplab.analysis.leaderboard.levels import SIZES
 from mlplab.config.settings import flatten
 from mlplab.errors import InputError
 from mlplab.models.builder import format_hidden_sizes, parse_hidden_sizes
@@ -14,7 +15,6 @@ from mlplab.runs.ranking import with_defaults
 from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.text import printable, setting, some
 
-SIZES = "model.hidden_sizes"
 # A comma inside brackets or quotes belongs to the value.
 _VALUE = re.compile(r"""(?:\[[^\]]*\]|\{[^}]*\}|'[^']*'|"[^"]*"|[^,])+""")
 
