@@ -12,7 +12,7 @@ from support import SMALL, leaderboard, result
 
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.errors import InputError
-from mlplab.runs.curves import Curves
+from mlplab.runs.curves import EventFile
 from mlplab.runs.live import is_locked
 from mlplab.runs.ranking import winning_trials
 from mlplab.runs.run import Run
@@ -243,7 +243,7 @@ def test_running_trials_show_their_epochs_and_looking_writes_nothing(mlplab, sto
     sweep = stored(*seeds(0.1, None), saved, *seeds(0.3, None))
     run = Run.open(sweep)
     for trial, scores in zip(run.trials(), [[0.25, 0.75, 0.5], [0.1, 0.5]], strict=False):
-        curves = Curves(trial)
+        curves = EventFile(trial)
         curves.rewind(0, [{"train/loss": 1.0, "val/loss": 1 - a, "val/acc": a} for a in scores])
         with curves.path.open("ab") as file:
             file.write(curves.path.read_bytes()[:20])  # an event that is half written

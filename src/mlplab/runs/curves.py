@@ -15,12 +15,11 @@ from mlplab.runs.metrics import Metrics
 from mlplab.runs.trial import Setting, Trial
 
 
-class Curves:
+class EventFile:
     """Opens the file for each write: thousands of trials cost no threads and no descriptors."""
 
     def __init__(self, trial: Trial) -> None:
-        self.trial = trial
-        self.path = trial.events
+        self.trial, self.path = trial, trial.events
 
     def rewind(self, size: int, history: list[Metrics]) -> None:
         """Go back to when the file had this size and the trial this history."""
@@ -45,15 +44,11 @@ class Curves:
         return self.path.stat().st_size
 
     def add_scalars(self, scalars: Mapping[str, float | None], step: int) -> None:
-        values = [
-            Summary.Value(tag=tag, simple_value=value)
-            for tag, value in scalars.items()
-            if value is not None
-        ]
-        self.add_summaries([Summary(value=values)], step)
+        known = {tag: value for tag, value in scalars.items() if value is not None}
+        self.add((Summary.Value(tag=tag, simple_value=value) for tag, value in known.items()), step)
 
-    def add_summaries(self, summaries: Iterable[Summary], step: int) -> None:
-        self._append(Event(summary=summary, step=step) for summary in summaries)
+    def add(self, values: Iterable[Summary.Value], step: int) -> None:
+        self._append([Event(summary=Summary(value=values), step=step)])
 
     def add_result(self, metrics: Metrics, epoch: int) -> None:
         """The leaderboard's figures, once: HParams shows each metric's last value.

@@ -8,7 +8,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import Logger
 
 from mlplab.config.settings import flatten
-from mlplab.runs.curves import Curves
+from mlplab.runs.curves import EventFile
 from mlplab.runs.metrics import Metrics
 from mlplab.training.engines.base import EngineModule
 from mlplab.training.state import TrialState
@@ -69,7 +69,7 @@ class CurvesLogger(Logger):
     name = "mlplab"
     version = 0
 
-    def __init__(self, curves: Curves) -> None:
+    def __init__(self, curves: EventFile) -> None:
         super().__init__()
         self.curves = curves
 

@@ -9,7 +9,7 @@ import pytorch_lightning
 from mlplab.config.validate import validate
 from mlplab.models.weights import Weights
 from mlplab.runs.checkpoints import load_checkpoint, save_checkpoint
-from mlplab.runs.curves import Curves
+from mlplab.runs.curves import EventFile
 from mlplab.runs.datasets import Datasets
 from mlplab.runs.metrics import Metrics, diverged, score
 from mlplab.runs.trial import Status, Trial
@@ -38,7 +38,7 @@ class TrialState:
         last = trial.checkpoint("last")
         self.progress = Progress(**load_checkpoint(last)["state"]) if last.exists() else Progress()
         self._saved: Progress | None = None
-        self.curves = Curves(trial)
+        self.curves = EventFile(trial)
         self.curves.rewind(self.progress.curves_size, self.progress.history)
         # A file that had to be written anew need not have its old size.
         self.progress = dataclasses.replace(self.progress, curves_size=self.curves.size)

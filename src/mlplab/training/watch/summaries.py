@@ -1,6 +1,6 @@
-"""Values for TensorBoard's other tabs, built without its slow-to-import writers."""
+"""Histograms, pictures, text and graphs for TensorBoard, whose own writers are slow to import."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,22 +9,21 @@ from tensorboard.compat.proto.summary_pb2 import DataClass, HistogramProto, Summ
 from tensorboard.util.tensor_util import make_tensor_proto
 from torch import Tensor
 
-from mlplab.figures.pixels import png
+from mlplab.figures import pixels
+from mlplab.objective import Classification
+from mlplab.text import markdown_table, measurement, printable
 
-Values = Iterator[Summary.Value]
+_SAMPLES, _CLASSES = 12, 40
 _BUCKETS = 30  # as many as TensorBoard draws
-
-
-def scalar(tag: str, value: float) -> Summary.Value:
-    return Summary.Value(tag=tag, simple_value=value)
 
 
 def histogram(tag: str, values: Tensor) -> Summary.Value:
     """`values` must be finite."""
     values = values.detach().flatten().float()
     low, high = map(float, values.aminmax())
-    margin = max(1e-6, 1e-3 * abs(low)) if high - low < max(1e-30, 1e-5 * abs(low)) else 0
-    low, high = low - margin, high + margin
+    if high - low < max(1e-30, 1e-5 * abs(low)):  # equal values would give buckets of no width
+        margin = max(1e-6, 1e-3 * abs(low))
+        low, high = low - margin, high + margin
     found = HistogramProto(
         min=low,
         max=high,
@@ -37,10 +36,10 @@ def histogram(tag: str, values: Tensor) -> Summary.Value:
     return Summary.Value(tag=tag, histo=found)
 
 
-def image(tag: str, pixels: np.ndarray) -> Summary.Value:
-    height, width, channels = pixels.shape
+def image(tag: str, picture: np.ndarray) -> Summary.Value:
+    height, width, channels = picture.shape
     found = Summary.Image(
-        height=height, width=width, colorspace=channels, encoded_image_string=png(pixels)
+        height=height, width=width, colorspace=channels, encoded_image_string=pixels.png(picture)
     )
     return Summary.Value(tag=tag, image=found)
 
@@ -76,3 +75,38 @@ def graph(output: Tensor, leaves: dict[str, Tensor]) -> Summary.Value:
     )
     tensor = make_tensor_proto([found.SerializeToString()])
     return Summary.Value(tag="__run_graph__", tensor=tensor, metadata=metadata)
+
+
+def regressed(split: str, y: np.ndarray, predicted: np.ndarray) -> Iterator[Summary.Value]:
+    pairs = (list(map(measurement, pair)) for pair in np.c_[y, predicted][:_SAMPLES])
+    yield text(f"{split}/predictions", markdown_table(["true", "predicted"], pairs))
+
+
+def classified(
+    split: str, x: np.ndarray, y: np.ndarray, probabilities: np.ndarray, objective: Classification
+) -> Iterator[Summary.Value]:
+    classes, predicted = objective.classes, objective.decide(probabilities)
+    yield text(f"{split}/confusion_matrix", _confusion(y, predicted, classes))
+    samples = [
+        (classes[y[i]], classes[predicted[i]], f"{probabilities[i, predicted[i]]:.3f}")
+        for i in range(min(_SAMPLES, len(y)))
+    ]
+    table = markdown_table(["true", "predicted", "probability"], samples)
+    yield text(f"{split}/predictions", table)
+    if pixels.is_image(list(x.shape[1:])):
+        for i, picture in enumerate(pixels.to_rgb(x[:_SAMPLES])):
+            caption = printable(f"{i:02} true {samples[i][0]}, predicted {samples[i][1]}")
+            yield image(f"{split}_images/{caption}", picture)
+
+
+def _confusion(y: np.ndarray, predicted: np.ndarray, classes: list[str]) -> str:
+    """Preformatted, since TensorBoard breaks the numbers in a wide table across lines."""
+    kept, counts = pixels.confusion_counts(y, predicted, _CLASSES)
+    header = [*kept, "other"][: counts.shape[1]]
+    width = max(len(str(cell)) for cell in [*header, counts.max()]) + 2
+
+    def line(name: str, cells: Iterable[object]) -> str:
+        return f"    {name:24.24}" + "".join(f"{cell!s:>{width}}" for cell in cells)
+
+    names = (f"{index:2} {printable(classes[index])}" for index in kept)
+    return "\n".join([line("true ↓  predicted →", header), *map(line, names, counts)])

@@ -1,6 +1,7 @@
 """Looks at a trial between epochs. It works on a copy of the weights, so it changes no result."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -17,14 +18,12 @@ from mlplab.data.splits import Rows
 from mlplab.figures import pixels
 from mlplab.models.weights import Weights
 from mlplab.objective import Classification
-from mlplab.runs.curves import Curves
+from mlplab.runs.curves import EventFile
 from mlplab.runs.datasets import Datasets
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.text import markdown_text
 from mlplab.training.watch import summaries
-from mlplab.training.watch.predictions import classified, regressed
-from mlplab.training.watch.summaries import Values
 from mlplab.training.watch.units import forward_with_activations, stuck_share
 
 _LOOKS = 10  # in a whole run, besides the first epoch
@@ -39,7 +38,7 @@ def is_watched(trial: Trial, config: TrialConfig) -> bool:
 
 
 class Watcher:
-    def __init__(self, curves: Curves, config: TrialConfig, datasets: Datasets) -> None:
+    def __init__(self, curves: EventFile, config: TrialConfig, datasets: Datasets) -> None:
         self.curves, self.config, self.datasets = curves, config, datasets
         self.info = curves.trial.record.data
         self.preprocess = Preprocess(self.info)
@@ -58,17 +57,17 @@ class Watcher:
         self._log(self._predictions(best), best_epoch)
 
     def _due(self, epoch: int) -> bool:
-        return epoch == 1 or epoch % -(-self.config.trainer.max_epochs // _LOOKS) == 0
+        return epoch == 1 or epoch % math.ceil(self.config.trainer.max_epochs / _LOOKS) == 0
 
-    def _log(self, values: Values, epoch: int) -> None:
+    def _log(self, values: Iterator[Summary.Value], epoch: int) -> None:
         found: list[Summary.Value] = []
         with isolate_rng(include_cuda=False):  # a user's own model may draw from any generator
             try:
                 found.extend(values)
-            except Exception as error:  # and may not run on a CPU, which is no reason to fail
+            except Exception as error:  # a model that cannot be watched can still train
                 reason = markdown_text(f"{type(error).__name__}: {error}")
                 found.append(summaries.text("watch/left_out", reason))
-        self.curves.add_summaries([Summary(value=found)], epoch)
+        self.curves.add(found, epoch)
 
     @cached_property
     def _network(self) -> nn.Module:
@@ -78,14 +77,14 @@ class Watcher:
     def _rows(self) -> dict[Split, Rows]:
         return self.datasets.load(self.config).splits.rows
 
-    def _layers(self, weights: Weights, with_graph: bool) -> Values:
+    def _layers(self, weights: Weights, with_graph: bool) -> Iterator[Summary.Value]:
         """Gradients and activations are those of the same few training rows every time."""
         network, rows = self._network, self._rows["train"]
         network.load_state_dict(weights)
         parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
         yield from _histograms("weights", parameters)
 
-        x, y = rows.take(torch.arange(0, len(rows.y), -(-len(rows.y) // _PROBE_ROWS)))
+        x, y = rows.take(torch.arange(0, len(rows.y), math.ceil(len(rows.y) / _PROBE_ROWS)))
         with torch.enable_grad():
             x = self.preprocess(x).requires_grad_(with_graph)
             outputs, activations = forward_with_activations(network, x)
@@ -96,9 +95,9 @@ class Watcher:
         yield from _histograms("gradients", dict(zip(parameters, gradients, strict=True)))
         for layer, (name, values) in enumerate(activations):
             if values.isfinite().all() and (stuck := stuck_share(name, values)):
-                yield summaries.scalar(f"units/{stuck[0]}/layer{layer}", stuck[1])
+                yield Summary.Value(tag=f"units/{stuck[0]}/layer{layer}", simple_value=stuck[1])
 
-    def _first_layer(self, weights: Weights) -> Values:
+    def _first_layer(self, weights: Weights) -> Iterator[Summary.Value]:
         """A tile for each neuron where the inputs are images, and otherwise a row for each."""
         shape = self.info.input_shape
         for weight in [w.float().numpy() for w in weights.values() if w.dim() == 2][:1]:
@@ -108,7 +107,7 @@ class Watcher:
                 [picture] = pixels.signed(weight[None, None, :256, :256])
             yield summaries.image("weights/first_layer", picture)
 
-    def _predictions(self, weights: Weights) -> Values:
+    def _predictions(self, weights: Weights) -> Iterator[Summary.Value]:
         """On the validation rows, if there are any: the test split must not help to choose."""
         info = self.info
         split: Split = "val" if info.rows["val"] else "test"
@@ -119,10 +118,10 @@ class Watcher:
         outputs = self._predict(x)
         objective = info.objective.under(self.config)
         if isinstance(objective, Classification):
-            yield from classified(split, x, y, outputs, objective)
+            yield from summaries.classified(split, x, y, outputs, objective)
         else:
-            yield from regressed(split, y, outputs)
-        # Matplotlib would add a fifth to a default run, so it waits to be asked for.
+            yield from summaries.regressed(split, y, outputs)
+        # Matplotlib would make a default run a fifth slower, so figures need watch=true.
         if self.config.watch is True:
             from mlplab.figures.diagnosis import diagnose
             from mlplab.figures.saving import to_array
@@ -137,7 +136,7 @@ class Watcher:
         return self.info.objective.decode(outputs).numpy()
 
 
-def _histograms(kind: str, tensors: Mapping[str, Tensor | None]) -> Values:
+def _histograms(kind: str, tensors: Mapping[str, Tensor | None]) -> Iterator[Summary.Value]:
     for name, tensor in tensors.items():
         if tensor is not None and tensor.numel() and tensor.detach().abs().sum().isfinite():
             yield summaries.histogram(f"{kind}/{name}", tensor)
