@@ -9,7 +9,6 @@ from pathlib import Path
 from mlplab.analysis.results import Results
 from mlplab.app.application import App
 from mlplab.app.python_overrides import Overrides, keeping_hydra_state, override_lines
-from mlplab.app.tasks import hydra_task, train_jobs
 from mlplab.errors import Interrupted
 
 
@@ -36,8 +35,7 @@ def sweep(overrides: Overrides = (), *, config_dir: str | Path | None = None) ->
 def _run(overrides: list[str], config_dir: str | Path | None, multirun: bool) -> Results:
     try:
         with keeping_hydra_state(), _as_a_fresh_process(overrides):
-            app = App(config_dir)
-            folder = app.run(overrides, multirun=multirun, single=train_jobs, task=hydra_task)
+            folder = App(config_dir).run(overrides, multirun=multirun)
     except Interrupted as stop:
         raise KeyboardInterrupt(*getattr(stop, "__notes__", [])) from None
     return Results(folder)

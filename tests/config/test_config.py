@@ -18,7 +18,7 @@ SWEEP = "train -m data=spirals"
 @pytest.mark.parametrize(
     ("overrides", "words"),
     [
-        ("model.activation=relu,swish", ["model.activation=swish", "'relu'", "'silu'"]),
+        ("model.activation=relu,swish", ["model.activation=swish", "relu", "silu"]),
         ("model.hidden_sizes=8,0", ["model.hidden_sizes=0", "at least 1"]),
         ("model.hidden_sizes=8x0", ["model.hidden_sizes=8x0", "256x128"]),
         ("optimizer.lr=0.1,-0.1", ["optimizer.lr=-0.1", "greater than 0"]),
@@ -134,10 +134,10 @@ def test_every_trainer_key_is_an_argument_of_trainer():
         ["data.split_seed=${seed}", "seed=4", "model.hidden_sizes.0=9"],
     ],
 )
-def test_the_short_way_composes_what_hydra_does(tmp_path, overrides):
+def test_the_short_way_composes_what_hydra_does(overrides):
     app = App()
     master, _ = app._compose([])
-    tree, _ = numbered(Composer(app.loader, master, tmp_path).tree(overrides), overrides, 5, master)
+    tree, _ = numbered(Composer(app.loader, master).tree(overrides), overrides, 5, master)
     full = app.loader.load_sweep_config(master, overrides)
     full.hydra.job.num, full.hydra.job.id = 5, "5"
     assert tree == as_tree(full)

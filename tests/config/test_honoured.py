@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from support import SMALL, outcome, record, trial_folders
 
-from mlplab.app.application import CONF, App
+from mlplab.app.application import CONF
 from mlplab.app.compose import parse
 from mlplab.app.python_overrides import override_lines
 from mlplab.app.spelling import respell
 from mlplab.errors import Interrupted
-from mlplab.sweeps.scheduler import Session
+from mlplab.sweeps.scheduler import Scheduler
 
 ENDINGS = "+hydra.callbacks.endings._target_=own_code.Endings"
 RANDOM = "search=random search.trials=15000"
@@ -31,11 +31,11 @@ def jobs(monkeypatch, mlplab):
     def compose(command):
         found = []
 
-        def start(jobs, **_):
+        def create(jobs, *_, **__):
             found.extend(jobs)
             raise Interrupted(2)
 
-        monkeypatch.setattr("mlplab.sweeps.launch.start", start)
+        monkeypatch.setattr("mlplab.app.launch.create", create)
         mlplab(f"train {command}", status=130)
         return found
 
@@ -245,14 +245,14 @@ def test_a_windows_path_keeps_its_backslashes(path):
     ],
 )
 def test_hydras_callbacks_hear_of_the_end_after_ctrl_c(train, monkeypatch, arguments, notes):
-    whole = Session.train
+    whole = Scheduler.train
 
     def only_the_first(self, trials, until=None):
         whole(self, [trial for trial in trials if trial.folder.name == "0"], until)
         if trials[-1].folder.name != "0":
             raise Interrupted(2)
 
-    monkeypatch.setattr(Session, "train", only_the_first)
+    monkeypatch.setattr(Scheduler, "train", only_the_first)
     train(f"{SMALL} {ENDINGS} {arguments}", status=130)
     assert Path("notes.txt").read_text().splitlines() == notes
 
@@ -268,13 +268,9 @@ def _logging_put_back():
 
 
 @pytest.mark.usefixtures("_logging_put_back")
-def test_hydras_logging_can_be_turned_on():
-    def train(jobs):
-        logging.getLogger("own").debug("a detail")
-        return [None]
-
-    overrides = ["hydra/job_logging=default", "hydra.verbose=own", "hydra.run.dir=run"]
-    App().run(overrides, multirun=False, single=train, task=print)
+def test_hydras_logging_can_be_turned_on(train, monkeypatch):
+    monkeypatch.setattr(Scheduler, "train", lambda *_: logging.getLogger("own").debug("a detail"))
+    train(f"{SMALL} hydra/job_logging=default hydra.verbose=own", status=1)
     assert "[own][DEBUG] - a detail" in Path("run/train.log").read_text()
 
 

@@ -59,7 +59,7 @@ def test_a_search_proposes_its_next_trials_on_the_moved_table(mlplab, train, mon
     search += " optimizer.lr=interval(0.01,0.1)"
     expected = sweep_outcome(train(search, "whole"))
     with monkeypatch.context() as patch:
-        patch.setattr("mlplab.sweeps.campaign.Campaign.train", lambda *_: None)
+        patch.setattr("mlplab.app.launch.train", lambda *_: None)
         train(search, status=1)
     Path("a.csv").rename("b.csv")
     mlplab("resume run data.path=b.csv")

@@ -96,7 +96,7 @@ def test_reproduce_keeps_an_mps_trial_on_mps(mlplab, train, monkeypatch, availab
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: available)
     monkeypatch.setattr("mlplab.sweeps.reproduce.free_memory", lambda _: 2**40)
-    monkeypatch.setattr("mlplab.sweeps.campaign.Campaign.train", lambda *_: None)
+    monkeypatch.setattr("mlplab.sweeps.sweep.Sweep.train", lambda *_: None)
     mlplab("reproduce run -o again", status=1)
     assert record("again")["device"] == device
 

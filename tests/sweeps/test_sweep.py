@@ -23,9 +23,9 @@ from support import (
     trial_folders,
 )
 
-from mlplab.config.validate import validate
 from mlplab.runs.run import Run
-from mlplab.sweeps.plan import Item, plan_stacks
+from mlplab.sweeps.plan import plan_stacks
+from mlplab.sweeps.resources import estimate
 from mlplab.training.engines.stacked import StackedModule
 
 MIXED = {
@@ -174,8 +174,7 @@ def test_stacks_are_balanced_and_keep_within_memory(train):
     sweep = train(f"-m {SMALL} model.hidden_sizes=32,64,128,256 optimizer.lr=range(0.1,1,0.1)")
     items = []
     for trial in Run(sweep).trials():
-        config = validate(trial.record.config)
-        items.append(Item(trial, config, cost=config.mlp.hidden_sizes[0], memory=10))
+        items.append(estimate(trial)._replace(cost=trial.config.mlp.hidden_sizes[0], memory=10))
     assert [sum(i.cost for i in stack) for stack in plan_stacks(items, 2, 1e9)] == [2176, 2144]
     stacks = plan_stacks(items, 2, memory=50)
     assert max(map(len, stacks)) <= 5

@@ -1,8 +1,6 @@
 """`hydra/launcher=stacked` and `stacked_ray` see every job at once, to train them together."""
 
 from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
 
 from hydra.core.config_store import ConfigStore
 from hydra.core.utils import JobReturn
@@ -26,9 +24,7 @@ ConfigStore.instance().store(
 
 class StackedLauncher(Launcher):
     trains_together = True
-
-    def __init__(self) -> None:
-        self.ray: dict[str, str | None] | None = None
+    ray: str | None = None
 
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
@@ -38,19 +34,17 @@ class StackedLauncher(Launcher):
     def launch(
         self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int
     ) -> Sequence[JobReturn]:
+        """Only other sweepers call this. mlplab's own composes and trains the jobs itself."""
         from mlplab.app.compose import Composer, with_folds
-        from mlplab.app.hooks import run_jobs
-        from mlplab.app.logs import log_jobs_together
-        from mlplab.app.tasks import train_jobs
+        from mlplab.app.hooks import log_jobs_together
+        from mlplab.app.launch import run_jobs
 
-        folder = Path(self.master.hydra.sweep.dir).absolute()
-        composer = Composer(self.context.config_loader, self.master, folder)
+        composer = Composer(self.context.config_loader, self.master)
         jobs = with_folds(composer.job, job_overrides, initial_job_idx)
         log_jobs_together(self.master)
-        train = partial(train_jobs, sweep=folder, ray=self.ray)
-        return run_jobs(jobs, train, self.context, self.master)
+        return run_jobs(jobs, self.context, self.master, composer.folder, self.ray)
 
 
 class StackedRayLauncher(StackedLauncher):
     def __init__(self, address: str | None) -> None:
-        self.ray = {"address": address}
+        self.ray = str(address or "local")

@@ -31,7 +31,7 @@ class MlplabSweeper(Sweeper):
         )
 
     def sweep(self, arguments: list[str]) -> Any:
-        from mlplab.app.sweeper import sweep
+        from mlplab.app.launch import run_sweep
 
         assert self.launcher is not None
-        return sweep(self.params, arguments, self.launcher, self.context.config_loader, self.master)
+        return run_sweep(self.params, arguments, self.launcher, self.context, self.master)

@@ -1,29 +1,28 @@
 """The Hydra application, shared by the command line and the Python API."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path, get_args_parser
-from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from mlplab.app.compose import Job, as_tree, make_job
+from mlplab.app.axes import check_range, grid_axes
+from mlplab.app.compose import as_tree, make_job
 from mlplab.app.errors import as_input_errors
-from mlplab.app.hooks import PairedCallbacks, Train, run_jobs
-from mlplab.app.logs import log_as_hydra, log_one_job
+from mlplab.app.hooks import PairedCallbacks, log_as_hydra, log_one_job
+from mlplab.app.launch import run_jobs, train_job
 from mlplab.app.primary import primary_config, read_config
 from mlplab.app.spelling import FOLDERS, quoted, respell
-from mlplab.config.grid import check_range, grid_axes
-from mlplab.config.settings import by_key
+from mlplab.config.keys import by_key
 from mlplab.errors import InputError
+from mlplab.sweeps.job import Job
 
 # A checkout has conf/ at its top; a wheel has it inside the package.
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -47,18 +46,8 @@ class App:
     def primary(self, overrides: Sequence[str]) -> str:
         return primary_config(self.config_name, self.folders, CONF, by_key(overrides))
 
-    def run(
-        self,
-        overrides: Sequence[str],
-        *,
-        multirun: bool,
-        single: Train,
-        task: Callable[[DictConfig], Any],
-    ) -> Path:
-        """Train a single run, or hand a sweep to the sweeper. Returns the run's folder.
-
-        `task` is what Hydra's own launchers call for each job.
-        """
+    def run(self, overrides: Sequence[str], *, multirun: bool) -> Path:
+        """Train a single run, or hand a sweep to the sweeper. Returns the run's folder."""
         overrides = respell(overrides)
         with as_input_errors(overrides):
             config, swept = self._compose(overrides)
@@ -74,19 +63,19 @@ class App:
                 if job.search.name != "grid":
                     raise InputError(f"search.name={job.search.name}: a search needs -m")
                 if not job.config.data.fold_overrides():
-                    return self._single(job, single, config)
+                    return self._single(job, config)
                 if _names_only_the_run_folder(config):  # folds make a sweep of what was one run
                     config, _ = self._compose(
                         [*overrides, f"hydra.run.dir={quoted(str(job.folder))}"]
                     )
-            return self._sweep(task, config)
+            return self._sweep(config)
 
-    def _single(self, job: Job, train: Train, config: DictConfig) -> Path:
+    def _single(self, job: Job, config: DictConfig) -> Path:
         callbacks, name = PairedCallbacks(config), self.config_name
         log_one_job(job, config)
         callbacks.on_run_start(config=config, config_name=name)
         try:
-            [ending] = run_jobs([job], train, HydraContext(self.loader, callbacks), config)
+            [ending] = run_jobs([job], HydraContext(self.loader, callbacks), config)
         except BaseException as error:
             ending = callbacks.end_running_jobs(error)
             raise
@@ -94,11 +83,13 @@ class App:
             callbacks.on_run_end(config=config, config_name=name, job_return=ending)
         return job.folder
 
-    def _sweep(self, task: Callable[[DictConfig], Any], config: DictConfig) -> Path:
+    def _sweep(self, config: DictConfig) -> Path:
         config.hydra.mode = RunMode.MULTIRUN
         callbacks, folder = PairedCallbacks(config), Path(config.hydra.sweep.dir).absolute()
         sweeper = Plugins.instance().instantiate_sweeper(
-            hydra_context=HydraContext(self.loader, callbacks), task_function=task, config=config
+            hydra_context=HydraContext(self.loader, callbacks),
+            task_function=train_job,
+            config=config,
         )
         if config.search.name != "grid" and not getattr(sweeper, "searches", False):
             raise InputError(f"search={config.search.name} needs hydra/sweeper=mlplab")
@@ -143,9 +134,7 @@ class App:
         return config, [str(o.input_line) for o in parsed if o.is_sweep_override()]
 
 
-def run_command(
-    arguments: Sequence[str], single: Train, task: Callable[[DictConfig], Any]
-) -> Path | None:
+def run_command(arguments: Sequence[str]) -> Path | None:
     """`mlplab train`. Returns the run's folder, or None where a flag only asked a question."""
     parser = get_args_parser()
     parser.prog = "mlplab train"
@@ -166,16 +155,8 @@ def run_command(
         elif args.shell_completion:
             hydra.shell_completion(name, args.overrides)
         else:
-            return app.run(args.overrides, multirun=args.multirun, single=single, task=task)
+            return app.run(args.overrides, multirun=args.multirun)
     return None
-
-
-def current_job(config: DictConfig) -> Job:
-    """The job that one of Hydra's own launchers is running in this process."""
-    hydra = HydraConfig.get()
-    whole = OmegaConf.create({**OmegaConf.to_container(config), "hydra": hydra})  # type: ignore[dict-item]
-    tree = as_tree(whole)
-    return make_job(tree, config, Path(hydra.runtime.output_dir))
 
 
 def _names_only_the_run_folder(config: DictConfig) -> bool:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -17,32 +16,21 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from mlplab.config.grid import check_size
-from mlplab.config.references import referred_keys
-from mlplab.config.schema import TrialConfig
-from mlplab.config.search import Search
+from mlplab.config.keys import referred_keys
+from mlplab.config.space import check_size
 from mlplab.config.validate import validate, validate_search
 from mlplab.errors import InputError
+from mlplab.sweeps.job import Job
 
 Tree = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Job:
-    folder: Path
-    overrides: list[str]
-    choices: dict[str, str]  # the option taken in each config group
-    config: TrialConfig
-    search: Search
-    unresolved: Tree  # for .hydra/config.yaml
-    hydra: Tree  # for .hydra/hydra.yaml
 
 
 class Composer:
     """Composes once per set of group choices, and sets plain values on a copy of that."""
 
-    def __init__(self, loader: ConfigLoader, master: DictConfig, folder: Path) -> None:
-        self.loader, self.master, self.folder = loader, master, folder
+    def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
+        self.loader, self.master = loader, master
+        self.folder = Path(master.hydra.sweep.dir).absolute()
         self.is_group = cache(lambda key: bool(loader.get_group_options(key)))
         self._template = cache(self._compose)
 
@@ -140,6 +128,14 @@ def make_job(tree: Tree, master: DictConfig, folder: Path) -> Job:
         is_helper=lambda path: path in referred_keys(tree),
     )
     return Job(folder, hydra["overrides"]["task"], choices, trial, search, unresolved, hydra)
+
+
+def current_job(config: DictConfig) -> Job:
+    """The job that one of Hydra's own launchers is running in this process."""
+    hydra = HydraConfig.get()
+    whole = OmegaConf.create({**OmegaConf.to_container(config), "hydra": hydra})  # type: ignore[dict-item]
+    tree = as_tree(whole)
+    return make_job(tree, config, Path(hydra.runtime.output_dir))
 
 
 def _resolved_task(tree: Tree, master: DictConfig, needs_hydra: bool) -> Tree:

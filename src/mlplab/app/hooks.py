@@ -1,20 +1,20 @@
-"""What Hydra's `run_job` does around a job, for jobs that do not go through it."""
+"""What Hydra's `run_job` does around a job, for jobs that skip it: callbacks and logging."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hydra._internal.callbacks import Callbacks
-from hydra.core.utils import JobReturn, JobStatus, env_override
-from hydra.types import HydraContext
+from hydra.core.utils import JobReturn, JobStatus, configure_log, env_override
+from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
-from mlplab.app.compose import Job, as_current_job
+from mlplab.app.compose import as_current_job
 from mlplab.errors import InputError
+from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
-
-# Trains the jobs; returns, for each, its monitored metric or the error that stopped it.
-Train = Callable[[Sequence[Job]], Sequence[float | Exception | None]]
+from mlplab.sweeps.job import Job
 
 
 class PairedCallbacks(Callbacks):
@@ -44,23 +44,33 @@ class PairedCallbacks(Callbacks):
         return ending
 
 
-def run_jobs(
-    jobs: Sequence[Job], train: Train, context: HydraContext, master: DictConfig
-) -> list[JobReturn]:
+@contextmanager
+def jobs_started(
+    jobs: Sequence[Job], task: TaskFunction, context: HydraContext, master: DictConfig
+) -> Iterator[list[DictConfig]]:
+    """Set `hydra.job.env_set`, and tell the callbacks of each job. Yields the configs they got."""
     configs = []
     with env_override(master.hydra.job.env_set):
         # A DictConfig costs more than a small trial does, so only callbacks get one.
         for job in jobs if master.hydra.callbacks else ():
             with as_current_job(job.unresolved | {"hydra": job.hydra}, master) as config:
-                context.callbacks.on_job_start(config=config, task_function=train)
+                context.callbacks.on_job_start(config=config, task_function=task)
                 configs.append(config)
-        values = train(jobs)
+        yield configs
+
+
+def end_jobs(
+    configs: Sequence[DictConfig],
+    trials: Sequence[Trial],
+    context: HydraContext,
+    master: DictConfig,
+) -> list[JobReturn]:
     name = master.hydra.job.name
     returns = [_described(config) for config in configs] or [
-        JobReturn(job.overrides, working_dir=str(job.folder), task_name=name) for job in jobs
+        JobReturn(t.record.overrides, working_dir=str(t.folder), task_name=name) for t in trials
     ]
-    for outcome, value in zip(returns, values, strict=True):
-        _ended(outcome, value)
+    for outcome, trial in zip(returns, trials, strict=True):
+        _ended(outcome, value_of(trial))
     for config, outcome in zip(configs, returns, strict=False):
         context.callbacks.on_job_end(config=config, job_return=outcome)
     return returns
@@ -97,3 +107,33 @@ def value_of(trial: Trial) -> float | Exception | None:
     if result.status == "failed":
         return RuntimeError(result.error)
     return result.metrics.get(trial.record.config["monitor"])
+
+
+def log_as_hydra(master: DictConfig) -> None:
+    hydra = master.hydra
+    # Given no settings, Hydra logs to the terminal. Without that, verbose would show nothing.
+    unheard = hydra.verbose and not (hydra.hydra_logging.get("root") or _logs_jobs(master))
+    configure_log(None if unheard else hydra.hydra_logging, hydra.verbose)  # type: ignore[arg-type]
+
+
+def log_one_job(job: Job, master: DictConfig) -> None:
+    if _logs_jobs(master):
+        Run(job.folder).check_unused()
+        job.folder.mkdir(parents=True, exist_ok=True)
+        with as_current_job(job.unresolved | {"hydra": job.hydra}, master) as config:
+            configure_log(config.hydra.job_logging, config.hydra.verbose)
+
+
+def log_jobs_together(master: DictConfig) -> None:
+    if not _logs_jobs(master):
+        return
+    if "${hydra.runtime.output_dir}" in OmegaConf.to_yaml(master.hydra.job_logging):
+        raise InputError(
+            "hydra/job_logging: a sweep's trials share processes, so they cannot each have a log "
+            "file. Use hydra/job_logging=stdout, or hydra/launcher=basic."
+        )
+    configure_log(master.hydra.job_logging, master.hydra.verbose)
+
+
+def _logs_jobs(master: DictConfig) -> bool:
+    return master.hydra.job_logging.get("root") is not None

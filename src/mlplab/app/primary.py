@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from mlplab.app.compose import Tree
 from mlplab.errors import InputError
 
-Entry = str | dict[str, Any]  # of a defaults list
+Default = str | dict[str, Any]  # one entry of a defaults list
 _BASE, _PRIMARY = "mlplab_base", "mlplab_primary"
 # The key by which a section says what it is, as choosing an option of its group does.
 _KINDS = {"data": "_target_", "model": "_target_", "trainer": "accelerator"}
@@ -53,10 +53,10 @@ def read_config(file: Path) -> Tree:
     return {str(key): value for key, value in values.items()}
 
 
-def _defaults(built_in: dict[str, str | None], own: list[Entry]) -> list[Entry]:
+def _defaults(built_in: dict[str, str | None], own: list[Default]) -> list[Default]:
     """The user's list in its own order, with the built-in entries that it leaves out."""
     named = {key.removeprefix("optional ") for e in own if isinstance(e, dict) for key in e}
-    rest: dict[str, Entry] = {k: {k: choice} for k, choice in built_in.items() if k not in named}
+    rest: dict[str, Default] = {k: {k: choice} for k, choice in built_in.items() if k not in named}
     overrides = [entry for entry in [*rest.values(), *own] if _is_override(entry)]
     own = [entry for entry in own if not _is_override(entry)]
     if "_self_" not in own:
@@ -69,5 +69,5 @@ def _defaults(built_in: dict[str, str | None], own: list[Entry]) -> list[Entry]:
     return [_BASE, *(entry for entry in rest.values() if not _is_override(entry)), *own, *overrides]
 
 
-def _is_override(entry: Entry) -> bool:
+def _is_override(entry: Default) -> bool:
     return isinstance(entry, dict) and any(key.startswith("override ") for key in entry)

@@ -3,11 +3,15 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlplab.commands import Commands, add_command
 from mlplab.errors import InputError
 from mlplab.imports import import_lightning_quickly
 from mlplab.text import printable
+
+if TYPE_CHECKING:
+    from mlplab.runs.run import Run
 
 
 def register(commands: Commands) -> None:
@@ -31,32 +35,37 @@ def add_new_paths(parser: argparse.ArgumentParser) -> None:
 def train(arguments: Sequence[str]) -> int:
     """train one MLP, or with -m a sweep; see `mlplab train --help`"""
     from mlplab.app.application import run_command
-    from mlplab.app.tasks import hydra_task, train_jobs
 
-    folder = run_command(arguments, train_jobs, hydra_task)
+    folder = run_command(arguments)
     return _status(folder) if folder else 0
 
 
 def resume(args: argparse.Namespace) -> int:
     """finish an interrupted run or sweep"""
-    folder = _open(args)
+    run = _open(args)
+    from mlplab.app.launch import resume
     from mlplab.runs.moved import new_paths
-    from mlplab.sweeps.resume import resume
 
     with new_paths(args.new_paths):
-        resume(args.folder, trust=args.trust)
-    return _status(folder)
+        resume(run, trust=args.trust)
+    return _status(run.folder)
 
 
 def reproduce(args: argparse.Namespace) -> int:
     """train a trial again from its record, and compare; exit 0 only if identical"""
     _open(args)
     from mlplab.runs.moved import new_paths
-    from mlplab.sweeps.reproduce import reproduce
+    from mlplab.sweeps.reproduce import how_results_differ, open_original, what_changed
+    from mlplab.sweeps.sweep import Sweep
 
     with new_paths(args.new_paths):
-        differences, changes = reproduce(args.folder, args.output, trust=args.trust)
-    differences, changes = list(map(printable, differences)), list(map(printable, changes))
+        original = open_original(args.folder, trust=args.trust)
+        with Sweep.reproduced(original, args.output) as sweep:
+            sweep.train()
+            sweep.rank()
+    [again] = sweep.trials
+    differences = list(map(printable, how_results_differ(original, again)))
+    changes = list(map(printable, what_changed(original, again, trust=args.trust)))
     if not differences:
         print("\nIdentical: the same weights and metrics, bit for bit.")
         if changes:
@@ -67,14 +76,14 @@ def reproduce(args: argparse.Namespace) -> int:
     return 1
 
 
-def _open(args: argparse.Namespace) -> Path:
+def _open(args: argparse.Namespace) -> "Run":
     """Refuse a wrong folder before the slow imports, and then make those."""
     from mlplab.runs.run import Run
 
-    folder = Run.open(args.folder).folder
+    run = Run.open(args.folder)
     if not args.trust:
         import_lightning_quickly()
-    return folder
+    return run
 
 
 def _status(folder: Path) -> int:

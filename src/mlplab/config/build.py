@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from mlplab.config.keys import by_key
 from mlplab.config.schema import MLPConfig, OwnModel, TrialConfig
-from mlplab.config.settings import by_key
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.seeds import stream_seed

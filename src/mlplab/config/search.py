@@ -4,32 +4,37 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt, SerializeAsAny, ValidationInfo, field_validator
 
-from mlplab.config.grid import MAX_TRIALS
 from mlplab.config.section import Section, as_one_of
 
+MAX_TRIALS = 20_000
 
-class Search(Section):
+
+class SearchConfig(Section):
     name: Literal["grid", "halving", "random", "tpe"] = "grid"
 
 
-class Halving(Search):
+class HalvingConfig(SearchConfig):
     first_epoch: PositiveInt | None = None
     factor: Annotated[float, Field(gt=1)] = 3
 
 
-class Sampling(Search):
+class SamplingConfig(SearchConfig):
     trials: Annotated[int, Field(ge=1, le=MAX_TRIALS)] = 48
     batch: PositiveInt = 16
     seed: int = 0
 
 
-_KINDS: dict[str, type[Search]] = {"halving": Halving, "random": Sampling, "tpe": Sampling}
+_KINDS: dict[str, type[SearchConfig]] = {
+    "halving": HalvingConfig,
+    "random": SamplingConfig,
+    "tpe": SamplingConfig,
+}
 
 
 class SearchSection(Section):
-    search: SerializeAsAny[Search] = Field(default_factory=Search)
+    search: SerializeAsAny[SearchConfig] = Field(default_factory=SearchConfig)
 
     @field_validator("search", mode="before")
     @classmethod
     def _by_name(cls, values: Any, info: ValidationInfo) -> Any:
-        return as_one_of(_KINDS, values, "name", Search, info)
+        return as_one_of(_KINDS, values, "name", SearchConfig, info)

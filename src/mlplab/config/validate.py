@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from mlplab.config.references import KeyPath
+from mlplab.config.keys import KeyPath
 from mlplab.config.schema import SHIPPED, TrialConfig
-from mlplab.config.search import Search, SearchSection
+from mlplab.config.search import SearchConfig, SearchSection
 from mlplab.config.section import UnknownKey
 from mlplab.errors import InputError
 
@@ -28,7 +28,7 @@ def validate(
         raise _as_input_error(error) from None
 
 
-def validate_search(values: Any) -> Search:
+def validate_search(values: Any) -> SearchConfig:
     try:
         return SearchSection.model_validate({"search": values}).search
     except ValidationError as error:

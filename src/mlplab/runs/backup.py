@@ -5,12 +5,22 @@ import io
 import json
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import yaml
 from pydantic import TypeAdapter
 
-from mlplab.runs.files import MAX_BYTES, Damaged, make_folder, open_file, write_atomically
+from mlplab.runs.files import (
+    MAX_BYTES,
+    Damaged,
+    exists,
+    make_folder,
+    open_file,
+    read_bytes,
+    write_atomically,
+)
 from mlplab.runs.trial import Trial
 
 BACKUP = ".backup"
@@ -72,3 +82,19 @@ def _read_batch(path: Path) -> Iterator[Copy]:
                 yield _COPY.validate_json(line)
     except (OSError, EOFError, ValueError, zlib.error):
         raise Damaged(path, "it cannot be unpacked") from None
+
+
+def salvage_manifest(folder: Path) -> dict[str, Any] | None:
+    """For a run with no backup: the trials that are there, and their search, without its space."""
+    trials = [p for p in folder.iterdir() if not p.is_symlink() and exists(p / ".hydra")]
+    trials.sort(key=lambda path: (len(path.name), path.name))  # so that 10 follows 9
+    for trial in trials:
+        with suppress(ValueError, yaml.YAMLError, KeyError, TypeError):
+            search = dict(read_hydra_file(trial, "config.yaml")["search"])
+            return {"trials": [path.name for path in trials], "search": search}
+    return None
+
+
+def read_hydra_file(folder: Path, name: str) -> Any:
+    """As plain values: no `${...}` is resolved."""
+    return yaml.safe_load(read_bytes(folder / ".hydra" / name, nested=True))

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from mlplab.errors import InputError
-from mlplab.runs.archives import check_contents
+from mlplab.runs.damage import check_contents
 from mlplab.runs.files import Damaged, make_folder, open_file, write_atomically
 from mlplab.text import printable
 

@@ -2,12 +2,12 @@
 
 import os
 import sys
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 from mlplab.errors import InputError
-from mlplab.runs.archives import check_contents, check_end
 from mlplab.runs.files import Damaged, exists, open_file
 from mlplab.runs.trial import UNFINISHED, VALIDATION, Result, Trial
 from mlplab.text import counted, printable
@@ -15,6 +15,7 @@ from mlplab.text import counted, printable
 _NAMED = 10  # files, in one message
 # Each event has its length and a checksum before it, and another checksum after it.
 _LENGTH, _CHECKSUM = 8, 4
+_END, _END_SIZE = b"PK\x05\x06", 22  # the record that closes a zip archive
 _OPENING_EVENTS = 2  # the file's version, and the hyperparameters
 
 
@@ -78,3 +79,26 @@ def name_damage(problems: Sequence[InputError], advice: str) -> None:
     if len(problems) > _NAMED:
         lines.append(f"Warning: so are {counted(len(problems) - _NAMED, 'more file')}")
     print(*map(printable, [*lines, advice]), sep="\n", file=sys.stderr)
+
+
+def check_end(file: BinaryIO, path: Path) -> None:
+    """Find a checkpoint or a validation.npz that was cut short. Both are zip archives."""
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _END_SIZE))
+    if not file.read().startswith(_END):
+        raise Damaged(path, "it is empty or cut short")
+
+
+def check_contents(file: BinaryIO, path: Path) -> None:
+    """Finds a changed byte too, which torch would load without a word."""
+    check_end(file, path)
+    size = file.tell()
+    try:
+        with zipfile.ZipFile(file) as archive:
+            # Ours are not compressed, so one that unpacks to more could fill the memory.
+            packed = sum(entry.file_size for entry in archive.infolist()) > size
+            whole = not packed and archive.testzip() is None
+    except Exception:  # zipfile has a different one for each kind of nonsense
+        whole = False
+    if not whole:
+        raise Damaged(path, "its contents do not match their checksums")
+    file.seek(0)

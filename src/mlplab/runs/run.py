@@ -17,6 +17,7 @@ from mlplab.runs.backup import (
     RECORD_COPY,
     Copy,
     read_copies,
+    salvage_manifest,
     write_batch,
     write_copy,
 )
@@ -31,7 +32,6 @@ from mlplab.runs.files import (
     remove_unless_plain,
     write_atomically,
 )
-from mlplab.runs.salvage import salvage_manifest
 from mlplab.runs.trial import EVENTS, RECORD, RESULT, VALIDATION, Record, Trial
 from mlplab.terminal import short_path
 from mlplab.text import counted, printable

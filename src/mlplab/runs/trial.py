@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from mlplab.config.keys import Setting
 from mlplab.config.schema import TrialConfig
 from mlplab.config.validate import validate
 from mlplab.data.info import DataInfo
@@ -28,11 +29,10 @@ from mlplab.runs.provenance import Provenance
 
 RECORD, RESULT = "record.json", "result.json"
 EVENTS, VALIDATION = "events.out.tfevents.0.mlplab", "validation.npz"
-Engine = Literal["stacked", "autograd"]
+EngineName = Literal["stacked", "autograd"]
 StepperName = Literal["compiled", "batched"]
 Status = Literal["finished", "diverged", "pruned", "failed", "interrupted"]
 UNFINISHED: list[Status] = ["interrupted", "failed"]  # what `resume` takes up
-Setting = bool | int | float | str | None
 # What is read from a stored config without validating the whole of it, which takes far longer.
 _ALWAYS_IN_A_CONFIG = {"data": dict, "model": dict, "trainer": dict, "seed": int, "monitor": str}
 
@@ -44,7 +44,7 @@ class Record(Document, frozen=True):
     config: dict[str, Any]  # resolved, with no `auto` left in the model's init or the monitor
     choices: dict[str, str]  # the option taken in each config group
     swept: dict[str, Setting]  # this trial's value of each key that its sweep varies
-    engine: Engine
+    engine: EngineName
     stepper: StepperName | None = None  # the stacked engine's
     device: Literal["cpu", "cuda", "mps"]
     threads: int
@@ -73,7 +73,7 @@ class Record(Document, frozen=True):
 class Result(Document, frozen=True):
     status: Status = "interrupted"  # also while it is running, so a kill leaves the truth
     overrides: list[str]
-    engine: Engine
+    engine: EngineName
     history: list[Metrics] = []
     best_epoch: int | None = None  # counted from 1
     metrics: Metrics = {}

@@ -2,25 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
 
-from mlplab.config.schema import TrialConfig
-from mlplab.runs.trial import Trial
-from mlplab.training.choice import stepper_of
+from mlplab.sweeps.resources import Estimate
 from mlplab.training.loop import batches_of
 
 # Past this a stack is no faster, and saving it after Ctrl-C would take more than a moment.
 MAX_STACK = 256
 
 
-class Item(NamedTuple):
-    trial: Trial
-    config: TrialConfig
-    cost: float  # of the epochs still to train
-    memory: int
-
-
-def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list[Item]]:
+def plan_stacks(items: Sequence[Estimate], workers: int, memory: float) -> list[list[Estimate]]:
     """Stacks of at most `memory` bytes, or of one trial, costliest first."""
     groups = defaultdict(list)
     shares = {item.trial.folder: _what_a_stack_shares(item) for item in items}
@@ -33,7 +23,7 @@ def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list
     ]
     # Each worker in turn takes whatever fits its share, in that order, so that it gets whole
     # groups and equal shapes where it can.
-    stacks: dict[Hashable, list[Item]] = defaultdict(list)
+    stacks: dict[Hashable, list[Estimate]] = defaultdict(list)
     for worker in range(workers, 0, -1):
         room, passed_over = sum(map(_cost, waiting)) / worker, []
         smallest = min(map(_cost, waiting), default=0)
@@ -50,24 +40,24 @@ def plan_stacks(items: Sequence[Item], workers: int, memory: float) -> list[list
     return sorted(parts, key=_cost, reverse=True)
 
 
-def _units(group: list[Item], workers: int) -> list[list[Item]]:
+def _units(group: list[Estimate], workers: int) -> list[list[Estimate]]:
     """What is dealt to workers whole. The batched stepper pays most for each distinct model."""
     if group[0].trial.record.stepper == "batched":
         models = defaultdict(list)
         for item in group:
-            models[item.config.model.model_dump_json()].append(item)
+            models[item.trial.config.model.model_dump_json()].append(item)
         if len(models) >= 2 * workers:
             return list(models.values())
     return [[item] for item in group]
 
 
-def _what_a_stack_shares(item: Item) -> Hashable:
-    config, record = item.config, item.trial.record
-    if (stepper := stepper_of(record, config)) is None:
+def _what_a_stack_shares(item: Estimate) -> Hashable:
+    config, record = item.trial.config, item.trial.record
+    if item.stepper is None:
         return item.trial.folder
     info = record.data
     return (
-        stepper,
+        item.stepper,
         record.device,
         str(config.trainer.precision),
         config.save_seconds,
@@ -76,13 +66,13 @@ def _what_a_stack_shares(item: Item) -> Hashable:
     )
 
 
-def _place_in_stack(item: Item) -> tuple[object, ...]:
+def _place_in_stack(item: Estimate) -> tuple[object, ...]:
     """Neighbours should share what they can: first their batches, and then their architecture."""
-    config = item.config
+    config = item.trial.config
     return batches_of(config), -item.trial.record.parameters, config.model.model_dump_json()
 
 
-def _within_limits(stack: list[Item], memory: float) -> Iterator[list[Item]]:
+def _within_limits(stack: list[Estimate], memory: float) -> Iterator[list[Estimate]]:
     if len(stack) == 1 or (len(stack) <= MAX_STACK and sum(i.memory for i in stack) <= memory):
         yield stack
         return
@@ -90,9 +80,9 @@ def _within_limits(stack: list[Item], memory: float) -> Iterator[list[Item]]:
         yield from _within_limits(half, memory)
 
 
-def halves(stack: list[Item]) -> list[list[Item]]:
+def halves(stack: list[Estimate]) -> list[list[Estimate]]:
     return [stack[: len(stack) // 2], stack[len(stack) // 2 :]]
 
 
-def _cost(items: Sequence[Item]) -> float:
+def _cost(items: Sequence[Estimate]) -> float:
     return sum(item.cost for item in items)

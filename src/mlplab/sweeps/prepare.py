@@ -8,7 +8,6 @@ from pathlib import Path
 import torch
 from torch.nn.parameter import is_lazy
 
-from mlplab.app.compose import Job
 from mlplab.config.build import build_network, without_inherited_keys
 from mlplab.config.schema import MLPConfig, OwnModel, TrainerConfig, TrialConfig
 from mlplab.config.validate import foreign_targets
@@ -20,7 +19,8 @@ from mlplab.runs.datasets import Datasets
 from mlplab.runs.provenance import Provenance
 from mlplab.runs.sources import source_of
 from mlplab.runs.trial import Record, Setting, Trial
-from mlplab.sweeps.resources import free_memory, memory_needed, threads_for
+from mlplab.sweeps.job import Job
+from mlplab.sweeps.resources import check_memory, free_memory, threads_for
 from mlplab.training.choice import choose_device, choose_engine, choose_stepper
 from mlplab.training.steppers.probes import why_not_batched
 from mlplab.training.trainer import make_trainer, quiet_lightning
@@ -70,18 +70,9 @@ def prepare(
             sources={target: source(target).hash for target in foreign_targets(config)},
             moved=datasets.moved,
         )
-        check_memory(config, record, memory_of(device))
         trials.append(Trial(job.folder, record))
+        check_memory(trials[-1], memory_of(device))
     return trials
-
-
-def check_memory(config: TrialConfig, record: Record, free: int) -> None:
-    if (needed := memory_needed(config, record)) > free:
-        raise InputError(
-            f"model.hidden_sizes={record.config['model'].get('hidden_sizes')}: "
-            f"{record.parameters:,} parameters at data.batch_size={config.data.batch_size} need "
-            f"about {needed / 2**30:,.1f} GiB to train, and {free / 2**30:,.1f} GiB is free"
-        )
 
 
 def _resolve(job: Job, info: DataInfo) -> TrialConfig:
@@ -165,7 +156,7 @@ def _check_trainer(config: TrainerConfig, device: str) -> None:
         raise InputError(f"{spelt}: for a strategy, choose from {', '.join(_STRATEGIES)}")
     for key in _NOT_ZERO:
         if config.others.get(key) == 0:
-            hint = "; for no validation, set data.val_fraction=0" * ("val" in key)
+            hint = "; for no validation, set data.val_fraction=0" if "val" in key else ""
             raise InputError(f"trainer.{key}=0: should be greater than 0{hint}")
     if "StochasticWeightAveraging" in spelt:
         raise InputError(

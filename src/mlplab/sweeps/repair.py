@@ -7,10 +7,22 @@ file is removed and its trial goes on from its last checkpoint, or else from the
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+import yaml
+
+from mlplab.config.keys import by_key, flatten
 from mlplab.config.validate import validate
 from mlplab.errors import InputError
-from mlplab.runs.backup import MANIFEST_COPY, RECORD_COPY, Copy, batches, read_copies, write_batch
+from mlplab.runs.backup import (
+    MANIFEST_COPY,
+    RECORD_COPY,
+    Copy,
+    batches,
+    read_copies,
+    read_hydra_file,
+    write_batch,
+)
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.damage import event_ends, find_damage, name_damage
 from mlplab.runs.files import (
@@ -27,7 +39,7 @@ from mlplab.runs.hydra_files import hydra_files
 from mlplab.runs.provenance import Provenance
 from mlplab.runs.run import LEADERBOARD, SWEEP, Manifest, Run
 from mlplab.runs.trial import RECORD, RESULT, UNFINISHED, Record, Trial
-from mlplab.sweeps.old_records import salvage_record
+from mlplab.training.choice import choose_engine
 from mlplab.training.watch.watcher import is_watched
 
 
@@ -65,7 +77,7 @@ def _restore(folder: Path, opened: dict[Path, Trial], copy: Copy | None) -> Tria
     if copy:
         record = parse_document(copy.record, Record, folder / RECORD)
     elif not record and not folder.is_symlink():
-        record = salvage_record(folder, list(opened.values()))
+        record = _salvage_record(folder, list(opened.values()))
     if not record:
         return None
     trial = Trial.stored(folder, record)
@@ -116,7 +128,15 @@ def _has_events_up_to(trial: Trial, size: int) -> bool:
     return False
 
 
-def set_back(trial: Trial, damage: Sequence[Damaged], now: Provenance) -> None:
+def reopen(trial: Trial, damage: Sequence[Damaged], now: Provenance) -> None:
+    """Make a failed, interrupted or damaged trial ready to train."""
+    if damage:
+        _set_back(trial, damage, now)
+    _clear_logger_links(trial)
+    trial.write_result(status="interrupted")
+
+
+def _set_back(trial: Trial, damage: Sequence[Damaged], now: Provenance) -> None:
     """Remove the damaged files, and the result, so that the trial counts as unfinished."""
     paths = [trial.folder / RESULT, *(found.path for found in damage)]
     if trial.events in paths and _must_train_for_its_events(trial, now):
@@ -127,7 +147,7 @@ def set_back(trial: Trial, damage: Sequence[Damaged], now: Provenance) -> None:
         path.unlink(missing_ok=True)
 
 
-def clear_logger_links(trial: Trial) -> None:
+def _clear_logger_links(trial: Trial) -> None:
     """With `trainer.logger=true` Lightning writes here, and it follows links."""
     logs = trial.folder / "lightning_logs"
     for path in [logs] if logs.is_symlink() else list(logs.rglob("*")):
@@ -140,7 +160,42 @@ def _must_train_for_its_events(trial: Trial, now: Provenance) -> bool:
 
     Those are not worth other weights, which another release or a GPU could give.
     """
-    record, config = trial.record, validate(trial.record.config)
+    record, config = trial.record, trial.config
     logs_more = is_watched(trial, config) or "callbacks" in config.trainer.others
     same_release = record.provenance.versions.get("mlplab") == now.versions["mlplab"]
     return logs_more and same_release and record.device == "cpu"
+
+
+def _salvage_record(folder: Path, siblings: Sequence[Trial]) -> Record | None:
+    """For a run with no backup. A checkpoint has the config and data; siblings give the rest."""
+    for name in ("best.ckpt", "last.ckpt"):
+        with suppress(ValueError, yaml.YAMLError, LookupError, TypeError, AttributeError):
+            return _record_from(folder, load_checkpoint(folder / "checkpoints" / name), siblings)
+    return None
+
+
+def _record_from(folder: Path, checkpoint: dict[str, Any], siblings: Sequence[Trial]) -> Record:
+    config, data = (checkpoint["hyper_parameters"][key] for key in ("config", "data"))
+    hydra = read_hydra_file(folder, "hydra.yaml")["hydra"]
+    overrides = hydra["overrides"]["task"]
+    choices = {
+        group: choice
+        for group, choice in hydra["runtime"]["choices"].items()
+        if choice is not None and not group.startswith("hydra/")
+    }
+    unknown = Provenance(command=[], versions={}, hardware={}, code={})
+    shared: dict[str, Any] = {"swept": {}, "device": "cpu", "threads": 1, "provenance": unknown}
+    if siblings:
+        like = siblings[0].record
+        settings = by_key(overrides) | flatten(config) | choices
+        swept = {key: settings.get(key) for key in like.swept}
+        shared = {key: getattr(like, key) for key in shared} | {"swept": swept}
+    return Record(
+        overrides=overrides,
+        config=config,
+        choices=choices,
+        engine=choose_engine(validate(config))[0],
+        parameters=sum(tensor.numel() for tensor in checkpoint["state_dict"].values()),
+        data=data,
+        **shared,
+    )

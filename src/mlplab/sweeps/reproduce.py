@@ -1,84 +1,86 @@
-"""Train a trial again from its record, and compare."""
+"""For `mlplab reproduce`: a second trial from a first one's record, and how the two differ."""
 
-from datetime import datetime
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
+from mlplab.config.search import SearchConfig
 from mlplab.config.validate import foreign_targets, load_stored
 from mlplab.errors import InputError
 from mlplab.runs.checkpoints import load_checkpoint
-from mlplab.runs.code_diff import keep_code
+from mlplab.runs.datasets import Datasets
 from mlplab.runs.moved import check_new_paths_matched, with_moves
+from mlplab.runs.provenance import Provenance
 from mlplab.runs.run import Run
 from mlplab.runs.sources import changed_sources, source_of
 from mlplab.runs.trial import UNFINISHED, Trial
-from mlplab.signals import interruptible
-from mlplab.sweeps.campaign import Campaign
-from mlplab.sweeps.prepare import check_memory
-from mlplab.sweeps.resources import free_memory
-from mlplab.sweeps.scheduler import Session
+from mlplab.sweeps.resources import check_memory, free_memory
+from mlplab.sweeps.scheduler import Scheduler
+from mlplab.sweeps.search import Search
 from mlplab.training.choice import choose_device, stepper_of
-from mlplab.training.state import TrialState
 
 
-def reproduce(
-    folder: str | Path, output: str | Path | None = None, *, trust: bool = False
-) -> tuple[list[str], list[str]]:
-    """How the new trial's results differ, if they do, and what has changed since the first."""
+class Replay(Search):
+    """Trains a trial as far as the original went."""
+
+    def __init__(self, original: Trial) -> None:
+        super().__init__(SearchConfig())
+        result = original.result()
+        self.pruned_at = len(result.history) if result.status == "pruned" else None
+
+    def train(self, trials: Sequence[Trial], scheduler: Scheduler) -> None:
+        scheduler.train(trials, until=self.pruned_at)
+        if self.pruned_at is not None:
+            scheduler.prune(trials[0])
+
+
+def open_original(folder: str | Path, *, trust: bool) -> Trial:
+    """The stored trial, if it has ended and its checkpoints can be read."""
     if (source := Run.open(folder)).is_sweep:
         raise InputError(
             f"{folder} is a sweep. Name one of its trials, such as {Path(folder, '0')}"
         )
     [original] = source.trials()
-    record, result = original.record, original.result()
-    config = load_stored(record.config, trust=trust)
+    result = original.result()
+    load_stored(original.record.config, trust=trust)
     if result.status in UNFINISHED:
         raise InputError(f"{folder} is {result.status}, so it has no result to reproduce")
     load_checkpoint(original.checkpoint("last"))
     if result.best_epoch:
         load_checkpoint(original.checkpoint("best"))
+    return original
 
-    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S_%f}"
-    run = Run(Path(output or Path("outputs", name)).absolute())
-    run.check_unused()
-    campaign = Campaign(run, search=None)
 
-    def as_far_as_the_original(session: Session) -> None:
-        pruned = result.status == "pruned"
-        session.train([trial], until=len(result.history) if pruned else None)
-        if pruned and trial.result().status == "interrupted":
-            TrialState(trial, campaign.datasets).conclude("pruned")
+def copy_of(original: Trial, folder: Path, datasets: Datasets, provenance: Provenance) -> Trial:
+    """The same config and data, with today's code on this machine."""
+    record, config = original.record, original.config
+    data = datasets.load_recorded(config, record).info
+    check_new_paths_matched()
+    now: dict[str, object] = {
+        "config": record.config | {"data": with_moves(record.config["data"], datasets.moved)},
+        "provenance": provenance,
+        "sources": {target: source_of(target).hash for target in foreign_targets(config)},
+        "data": data,
+        "device": _nearest_device(record.device),
+    }
+    now["stepper"] = stepper_of(record.model_copy(update=now), config)
+    trial = Trial(folder, record.model_copy(update=now))
+    check_memory(trial, free_memory(trial.record.device))
+    return trial
 
-    with interruptible():
-        data = campaign.datasets.load_recorded(config, record).info
-        check_new_paths_matched()
-        provenance, moves = campaign.provenance, campaign.datasets.moved
-        now: dict[str, object] = {
-            "config": record.config | {"data": with_moves(record.config["data"], moves)},
-            "provenance": provenance,
-            "sources": {target: source_of(target).hash for target in foreign_targets(config)},
-            "data": data,
-            "device": _nearest_device(record.device),
-        }
-        now["stepper"] = stepper_of(record.model_copy(update=now), config)
-        trial = Trial(run.folder, record.model_copy(update=now))
-        check_memory(config, trial.record, free_memory(trial.record.device))
-        with campaign.held():
-            run.check_unused()
-            run.create(trial, original.hydra_files())
-            campaign.code = keep_code(run, trial.record.sources, [])
-            campaign.trials.append(trial)
-            campaign.train(as_far_as_the_original)
 
+def what_changed(original: Trial, again: Trial, *, trust: bool) -> list[str]:
+    """The versions, code and hardware that the two trials did not share."""
+    record, provenance = original.record, again.record.provenance
     changes = provenance.changes_since(record.provenance)
     then = record.provenance.versions.get("mlplab")
     if then and then != provenance.versions["mlplab"]:
         changes.append(f"Releases of mlplab can differ: for this run's exact bits, use {then}.")
-    if trial.record.device != record.device:
-        changes.append(f"device: was {record.device} and is now {trial.record.device}")
+    if again.record.device != record.device:
+        changes.append(f"device: was {record.device} and is now {again.record.device}")
     changes += changed_sources(record.sources) if trust else []
-    return _differences(original, trial), changes
+    return changes
 
 
 def _nearest_device(device: str) -> str:
@@ -87,7 +89,7 @@ def _nearest_device(device: str) -> str:
     return "cpu" if device == "cpu" else choose_device("auto")
 
 
-def _differences(original: Trial, again: Trial) -> list[str]:
+def how_results_differ(original: Trial, again: Trial) -> list[str]:
     before, now = original.result(), again.result()
     differences = []
     if before.status != now.status:

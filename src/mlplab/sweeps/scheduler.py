@@ -3,18 +3,17 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from mlplab.config.validate import validate
 from mlplab.runs.trial import Trial
 from mlplab.sweeps.display import Display
-from mlplab.sweeps.executors.attempt import Outcome, Task
-from mlplab.sweeps.executors.pool import Executor
-from mlplab.sweeps.plan import Item, halves, plan_stacks
-from mlplab.sweeps.resources import epoch_cost, memory_needed
+from mlplab.sweeps.executors.base import Executor, Outcome, Task
+from mlplab.sweeps.plan import halves, plan_stacks
+from mlplab.sweeps.resources import Estimate, estimate
+from mlplab.training.state import TrialState
 
 _DEATHS_ALLOWED = 2  # of a lone trial's worker: something else may have killed it
 
 
-class Session:
+class Scheduler:
     def __init__(self, executor: Executor, display: Display) -> None:
         self.executor, self.display = executor, display
         self._deaths: Counter[str] = Counter()
@@ -26,7 +25,7 @@ class Session:
             return
         memory = 0.8 * min(map(self.executor.memory, {item.trial.record.device for item in items}))
         queue = deque(plan_stacks(items, self.executor.size, memory / self.executor.size))
-        running: dict[str, list[Item]] = {}
+        running: dict[str, list[Estimate]] = {}
         while queue or running:
             while queue and len(running) < self.executor.size:
                 # A trial too large for one worker's share waits until there is room for it.
@@ -39,20 +38,25 @@ class Session:
             for task, outcome in self.executor.wait(self.display.update):
                 queue.extendleft(self._to_retry(running.pop(task.trials[0].name), outcome))
 
-    def _work_left(self, trial: Trial, until: int | None) -> Item | None:
-        result, config = trial.result(), validate(trial.record.config)
-        cost, epoch = epoch_cost(config, trial.record), len(result.history)
-        target = min(until or config.trainer.max_epochs, config.trainer.max_epochs)
-        self.display.expect(trial.name, epoch, max(target, epoch), cost)
+    def prune(self, trial: Trial) -> None:
+        """End a paused trial where it stands."""
+        if trial.result().status == "interrupted":
+            TrialState(trial, self.executor.datasets).conclude("pruned")
+            self.display.end(trial.name)
+
+    def _work_left(self, trial: Trial, until: int | None) -> Estimate | None:
+        result, per_epoch = trial.result(), estimate(trial)
+        epoch, epochs = len(result.history), trial.config.trainer.max_epochs
+        target = min(until or epochs, epochs)
+        self.display.expect(trial.name, epoch, max(target, epoch), per_epoch.cost)
         if result.status != "interrupted":
             self.display.end(trial.name)
             return None
-        if until is not None and until <= epoch < config.trainer.max_epochs:
+        if until is not None and until <= epoch < epochs:
             return None
-        memory = memory_needed(config, trial.record)
-        return Item(trial, config, cost * max(1, target - epoch), memory)
+        return per_epoch._replace(cost=per_epoch.cost * max(1, target - epoch))
 
-    def _to_retry(self, stack: list[Item], outcome: Outcome) -> list[list[Item]]:
+    def _to_retry(self, stack: list[Estimate], outcome: Outcome) -> list[list[Estimate]]:
         if outcome.out_of_space:
             raise outcome.out_of_space
         if outcome.error is None:

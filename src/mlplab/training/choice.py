@@ -6,7 +6,7 @@ from mlplab.config.schema import SCRATCH_MLP, MLPConfig, TrialConfig
 from mlplab.config.section import Section
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
-from mlplab.runs.trial import Engine, Record, StepperName
+from mlplab.runs.trial import EngineName, Record, StepperName
 
 if TYPE_CHECKING:
     from mlplab.training.kernels.target import Precision, Target
@@ -19,7 +19,7 @@ STACK_PRECISIONS: dict[str, "Precision"] = {
 _TRUE_OF_THE_STACK = {"devices": 1, "deterministic": True, "gradient_clip_algorithm": "norm"}
 
 
-def choose_engine(config: TrialConfig) -> tuple[Engine, str | None]:
+def choose_engine(config: TrialConfig) -> tuple[EngineName, str | None]:
     """The engine and, where `auto` passes over the stack, why."""
     if config.engine == "autograd":
         return "autograd", None

@@ -7,7 +7,7 @@ from typing import Any, cast
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import Logger
 
-from mlplab.config.settings import flatten
+from mlplab.config.keys import flatten
 from mlplab.runs.curves import EventFile
 from mlplab.runs.metrics import Metrics
 from mlplab.training.engines.base import EngineModule

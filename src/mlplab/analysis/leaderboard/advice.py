@@ -8,7 +8,7 @@ from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.leaderboard.levels import SIZES, levels
 from mlplab.analysis.leaderboard.standings import Standings
 from mlplab.analysis.report.paths import without_absolute_paths
-from mlplab.config.settings import by_key
+from mlplab.config.keys import by_key
 from mlplab.runs.metrics import score
 from mlplab.runs.ranking import REPEAT_KEYS, repeat_of
 from mlplab.runs.trial import Result

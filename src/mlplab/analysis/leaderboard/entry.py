@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from mlplab.analysis.leaderboard.noise import variance
-from mlplab.config.settings import by_key, flatten
+from mlplab.config.keys import by_key, flatten
 from mlplab.runs.live import Running, Unreadable
 from mlplab.runs.ranking import REPEAT_KEYS, Configuration, settings_of
 from mlplab.runs.trial import Record, Setting, Trial

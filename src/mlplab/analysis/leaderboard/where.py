@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from mlplab.analysis.leaderboard.levels import SIZES
-from mlplab.config.settings import flatten
+from mlplab.config.keys import flatten
 from mlplab.errors import InputError
 from mlplab.models.builder import format_hidden_sizes, parse_hidden_sizes
 from mlplab.runs.ranking import with_defaults

@@ -1,21 +1,20 @@
 """Tasks on Ray. Trials' files travel with their task and back, so no disk need be shared."""
 
 import logging
+import os
 import signal
 import socket
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from hydra.core.utils import env_override
-
-from mlplab.config.validate import validate
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError
 from mlplab.runs.datasets import Datasets, splits_key
 from mlplab.runs.parcel import Parcel, copies, pack, unpack
-from mlplab.sweeps.executors.attempt import Outcome, Task, attempt
-from mlplab.sweeps.executors.pool import Executor
+from mlplab.sweeps.executors.base import Executor, Outcome, Task, attempt
 from mlplab.training.loop import OnProgress, Update
 
 _PRIVATE = {
@@ -28,9 +27,7 @@ _PRIVATE = {
 
 
 class RayCluster(Executor):
-    def __init__(
-        self, address: str | None, workers: int | None, device: str, datasets: Datasets
-    ) -> None:
+    def __init__(self, address: str, workers: int | None, device: str, datasets: Datasets) -> None:
         self.datasets = datasets
         self._stored: dict[str, Any] = {}  # each data set goes into the object store once
         self._running: dict[Any, Task] = {}
@@ -42,7 +39,7 @@ class RayCluster(Executor):
             raise InputError(f"hydra.launcher.address={address}: that cluster has no {resource}")
         self.size = workers or int(sum(node[resource] for node in nodes))
         self._memory = min(node["memory"] / node[resource] for node in nodes) * self.size
-        # The session retries, from the last state that came back.
+        # The scheduler retries, from the last state that came back.
         options = {"num_cpus": 1, "num_gpus": int(device == "cuda"), "max_retries": 0}
         self._train = self._ray.remote(**options)(train_copies)
 
@@ -52,7 +49,7 @@ class RayCluster(Executor):
     def submit(self, task: Task) -> None:
         needed = {}
         for trial in task.trials:
-            config = validate(trial.record.config)
+            config = trial.config
             if (key := splits_key(config)) not in self._stored:
                 self._stored[key] = self._ray.put(self.datasets.load(config).splits)
             needed[key] = self._stored[key]
@@ -97,13 +94,13 @@ def train_copies(
         return outcome, [pack(trial) for trial in trials], list(latest.values())
 
 
-def check_ray(address: str | None) -> None:
+def check_ray(address: str) -> None:
     """At once: Ray itself would go on trying a wrong address for minutes."""
     if not find_spec("ray"):
         raise InputError("hydra/launcher=stacked_ray needs Ray: pip install ray")
-    if address in (None, "auto"):
+    if address in ("local", "auto"):
         return
-    host, _, port = str(address).removeprefix("ray://").rpartition(":")
+    host, _, port = address.removeprefix("ray://").rpartition(":")
     try:
         socket.create_connection((host, int(port)), timeout=5).close()
     except (OSError, ValueError, OverflowError) as error:
@@ -113,17 +110,30 @@ def check_ray(address: str | None) -> None:
         ) from None
 
 
-def _connect(address: str | None, workers: int | None) -> tuple[Any, bool]:
+def _connect(address: str, workers: int | None) -> tuple[Any, bool]:
     """The ray module, and whether this call connected it."""
-    local = {"address": "local", "num_cpus": workers, "include_dashboard": False}
-    with env_override({} if address else _PRIVATE):
+    options: dict[str, Any] = {"address": address}
+    if address == "local":
+        options |= {"num_cpus": workers, "include_dashboard": False}
+    with _environment(_PRIVATE if address == "local" else {}):
         import ray
 
         if ray.is_initialized():
             return ray, False
         handler = signal.getsignal(signal.SIGTERM)
-        options: dict[str, Any] = {"address": address} if address else local
         ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, handler)  # Ray has replaced it
     return ray, True
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)

@@ -3,9 +3,9 @@
 import contextlib
 import multiprocessing
 import signal
+import socket
 import sys
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -17,30 +17,12 @@ import torch
 from mlplab import imports
 from mlplab.runs.datasets import Datasets
 from mlplab.signals import STOP_SIGNALS
-from mlplab.sweeps.executors.attempt import Outcome, Task, attempt
+from mlplab.sweeps.executors.base import Executor, Outcome, Rank, Task, attempt
 from mlplab.sweeps.executors.worker import serve
-from mlplab.sweeps.resources import free_memory, usable_gpus
+from mlplab.sweeps.resources import usable_gpus
 from mlplab.training.loop import OnProgress
 
 GRACE_SECONDS = 5  # for workers to save their trials after an interrupt
-
-
-class Executor(ABC):
-    size = 1  # how many tasks it runs at once
-
-    @abstractmethod
-    def submit(self, task: Task) -> None: ...
-
-    @abstractmethod
-    def wait(self, report: OnProgress) -> list[tuple[Task, Outcome]]:
-        """Pass on progress for a moment, and return the tasks that have ended."""
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-    def memory(self, device: str) -> float:
-        """Bytes free for all of its tasks together."""
-        return free_memory(device)
 
 
 class InProcess(Executor):
@@ -136,6 +118,36 @@ class Pool(Executor):
         theirs.close()
         stopped.close()
         return ours
+
+
+class Ranks(Executor):
+    """`trainer.strategy=ddp`: one trial on several workers, of which the first writes its folder.
+
+    Lightning's launcher would run the command again in each process, and each would start a run.
+    """
+
+    def __init__(self, processes: int, datasets: Datasets) -> None:
+        self.processes, self.datasets = processes, datasets
+        self._pool = Pool(processes, datasets)
+
+    def submit(self, task: Task) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self._task, self._running = task, self.processes
+        self._pool = Pool(self.processes, self.datasets)
+        for index in range(self.processes):
+            self._pool.submit(task._replace(rank=Rank(index, self.processes, port)))
+
+    def wait(self, report: OnProgress) -> list[tuple[Task, Outcome]]:
+        for _, outcome in self._pool.wait(report):
+            self._running -= 1
+            if outcome != Outcome() or not self._running:  # the others would wait for it for ever
+                self.close()
+                return [(self._task, outcome)]
+        return []
+
+    def close(self) -> None:
+        self._pool.close()
 
 
 def _gpu_for(task: Task, slot: int) -> int | None:

@@ -27,7 +27,7 @@ def serve(
     import torch
 
     from mlplab.runs.datasets import Datasets
-    from mlplab.sweeps.executors.attempt import attempt
+    from mlplab.sweeps.executors.base import attempt
 
     # Before any work: a forked child hangs if it touches the thread pool that its parent used.
     torch.set_num_threads(1)

@@ -4,44 +4,52 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mlplab.config.search import Halving
-from mlplab.runs.datasets import Datasets
+from mlplab.config.search import HalvingConfig
+from mlplab.errors import InputError
 from mlplab.runs.metrics import Metrics, diverged, score
 from mlplab.runs.ranking import Configuration, contests, settings_of
 from mlplab.runs.trial import Trial
-from mlplab.sweeps.scheduler import Session
-from mlplab.training.state import TrialState
+from mlplab.sweeps.scheduler import Scheduler
+from mlplab.sweeps.search.base import Search
 
 _FINALISTS = 2  # one stack trains two as fast as one where there are two cores
 
 
-def cut_epochs(search: Halving, epochs: int) -> list[int]:
+class Halving(Search):
+    config: HalvingConfig
+
+    def check(self, trials: Sequence[Trial]) -> None:
+        super().check(trials)
+        if any(t.config.trainer.others.get("check_val_every_n_epoch", 1) != 1 for t in trials):
+            raise InputError(
+                "search=halving: it needs validation at every epoch, "
+                "so leave trainer.check_val_every_n_epoch unset"
+            )
+
+    def train(self, trials: Sequence[Trial], scheduler: Scheduler) -> None:
+        cuts = {length: cut_epochs(self.config, length) for length in set(map(_length, trials))}
+        alive = list(trials)
+        for epoch in sorted(set().union(*cuts.values())):
+            due = [trial for trial in alive if epoch in cuts[_length(trial)]]
+            scheduler.display.stage = f"{len(due)} trials to epoch {epoch}"
+            scheduler.train(due, until=epoch)
+            losers = {trial.name for trial in due} - survivors(self.config, due, epoch)
+            for trial in due:
+                if trial.name in losers:
+                    scheduler.prune(trial)
+            alive = [trial for trial in alive if trial.name not in losers]
+        scheduler.display.stage = f"{len(alive)} trials to the end"
+        scheduler.train(alive)
+
+
+def cut_epochs(search: HalvingConfig, epochs: int) -> list[int]:
     cuts = [search.first_epoch or math.ceil(epochs / 10)]
     while cuts[-1] < epochs:
         cuts.append(math.ceil(cuts[-1] * search.factor))
     return cuts[:-1]
 
 
-def run_halving(
-    search: Halving, trials: Sequence[Trial], session: Session, datasets: Datasets
-) -> None:
-    cuts = {length: cut_epochs(search, length) for length in set(map(_length, trials))}
-    alive = list(trials)
-    for epoch in sorted(set().union(*cuts.values())):
-        due = [trial for trial in alive if epoch in cuts[_length(trial)]]
-        session.display.stage = f"{len(due)} trials to epoch {epoch}"
-        session.train(due, until=epoch)
-        losers = {trial.name for trial in due} - survivors(search, due, epoch)
-        for trial in due:
-            if trial.name in losers and trial.result().status == "interrupted":
-                TrialState(trial, datasets).conclude("pruned")
-                session.display.end(trial.name)
-        alive = [trial for trial in alive if trial.name not in losers]
-    session.display.stage = f"{len(alive)} trials to the end"
-    session.train(alive)
-
-
-def survivors(search: Halving, trials: Sequence[Trial], epoch: int) -> set[str]:
+def survivors(search: HalvingConfig, trials: Sequence[Trial], epoch: int) -> set[str]:
     """The names of the trials that go on after this epoch."""
     kept = []
     for rivals in _brackets(trials):

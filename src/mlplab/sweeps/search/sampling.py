@@ -6,18 +6,46 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from mlplab.config.grid import split_overrides
-from mlplab.config.search import Sampling
+from mlplab.config.keys import split_overrides
+from mlplab.config.search import SamplingConfig
 from mlplab.config.space import Interval, Space
-from mlplab.runs.ranking import Configuration
+from mlplab.errors import InputError
+from mlplab.runs.ranking import Configuration, contest_of
 from mlplab.runs.trial import Trial
 from mlplab.seeds import stream_seed
+from mlplab.sweeps.scheduler import Scheduler
+from mlplab.sweeps.search.base import Search
 
 Point = dict[str, str]  # each searched key's value, as spelt in an override
 _ASKS = 500  # for one new point, before concluding that a discrete space is used up
 
 
-def tried(space: Space, trials: Sequence[Trial]) -> dict[tuple[str, ...], list[Trial]]:
+class Sampling(Search):
+    """It has no space if that was lost, and then only finishes the trials that it has."""
+
+    config: SamplingConfig
+
+    def check(self, trials: Sequence[Trial]) -> None:
+        super().check(trials)
+        if self.config.name == "tpe" and len({contest_of(trial.record) for trial in trials}) > 1:
+            raise InputError(
+                "search=tpe: its trials must all have the same data, split and monitor"
+            )
+
+    def train(self, trials: Sequence[Trial], scheduler: Scheduler) -> None:
+        if self.space:
+            count = len(_tried(self.space, trials))
+            scheduler.display.stage = f"{count} of {self.config.trials} proposed"
+        scheduler.train(trials)
+
+    def propose(self, trials: Sequence[Trial]) -> list[list[str]]:
+        if not self.space:
+            return []
+        points = _next_points(self.config, self.space, trials)
+        return [overrides for point in points for overrides in self.space.overrides(point)]
+
+
+def _tried(space: Space, trials: Sequence[Trial]) -> dict[tuple[str, ...], list[Trial]]:
     """The repeats at each point, in the order they were proposed."""
     points, keys = defaultdict(list), list(space.searched)
     for trial in trials:
@@ -26,11 +54,11 @@ def tried(space: Space, trials: Sequence[Trial]) -> dict[tuple[str, ...], list[T
     return points
 
 
-def propose(search: Sampling, space: Space, trials: Sequence[Trial]) -> list[Point]:
+def _next_points(search: SamplingConfig, space: Space, trials: Sequence[Trial]) -> list[Point]:
     """The next batch of new points; none when the search is over."""
     import optuna
 
-    searched, seen = space.searched, tried(space, trials)
+    searched, seen = space.searched, _tried(space, trials)
     count = min(search.batch, search.trials - len(seen))
     if count <= 0:
         return []

@@ -1,10 +1,11 @@
-"""One try at training a stack, in whichever process, and how it ended."""
+"""What every executor does: it takes tasks, and calls `attempt` on each in some process."""
 
 import errno
 import gc
 import os
 import sys
 import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from mlplab.runs.datasets import Datasets
 from mlplab.runs.parcel import copies, pack
 from mlplab.runs.trial import Trial
+from mlplab.sweeps.resources import free_memory
 from mlplab.training.loop import OnProgress, train_together
 
 _OUT_OF_SPACE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
@@ -32,6 +34,8 @@ class Rank(NamedTuple):
 
 
 class Task(NamedTuple):
+    """A stack of trials, to train to their end or to epoch `until`."""
+
     trials: list[Trial]
     until: int | None
     rank: Rank | None = None
@@ -44,6 +48,25 @@ class Outcome(NamedTuple):
     traceback: str = ""
     died: bool = False
     out_of_space: OSError | None = None  # no trial's fault, and no use trying again
+
+
+class Executor(ABC):
+    datasets: Datasets
+    size = 1  # how many tasks it runs at once
+
+    @abstractmethod
+    def submit(self, task: Task) -> None: ...
+
+    @abstractmethod
+    def wait(self, report: OnProgress) -> list[tuple[Task, Outcome]]:
+        """Pass on progress for a moment, and return the tasks that have ended."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def memory(self, device: str) -> float:
+        """Bytes free for all of its tasks together."""
+        return free_memory(device)
 
 
 @contextmanager
