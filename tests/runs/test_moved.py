@@ -39,7 +39,7 @@ def test_new_paths_are_taken_if_the_hash_matches(mlplab, train):
         write_table(name, seed)
     before = outcome(train(f"{TABLE} data.path=a.csv data.test_path=b.csv"))
     wrong = "data.path=other.csv"
-    assert "not this run's table" in mlplab(f"resume run {wrong}", status=2).err
+    assert "not this run's data" in mlplab(f"resume run {wrong}", status=2).err
     Path("a.csv").rename("my rows.csv")
     Path("b.csv").rename("d.csv")
     paths = "'data.path=my rows.csv' data.test_path=d.csv"
@@ -81,6 +81,6 @@ def test_a_report_quotes_nothing_from_a_file_that_is_not_the_table(mlplab, train
     train(f"{TABLE} data.path=a.csv")
     Path("a.csv").write_text("user,hunter2\nme,1\n")
     left_out = mlplab("report run").out
-    assert "a.csv cannot be read as this run's table" in left_out
+    assert "a.csv cannot be read as this run's data" in left_out
     assert str(tmp_path) not in left_out
     assert "hunter2" not in Path("run/report.html").read_text()

@@ -62,11 +62,11 @@ class ImageDataModule(TensorDataModule):
         return x
 
     def fetch(self, path: Path, md5: str, mirrors: list[str]) -> Path:
-        urls = [
-            f"{url.rstrip('/')}/{path.name}" for url in ([self.mirror] if self.mirror else mirrors)
-        ]
+        if self.read_only:
+            raise InputError(f"{self.title} is not in its folder, and only training downloads it.")
+        mirrors = [self.mirror] if self.mirror else mirrors
         try:
-            download(urls, path, md5)
+            download([f"{url.rstrip('/')}/{path.name}" for url in mirrors], path, md5)
         except OSError as error:
             raise InputError(
                 f"{self.title} is not in {path.parent}, and downloading {path.name} "

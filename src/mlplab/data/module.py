@@ -3,8 +3,9 @@
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,6 +36,8 @@ class TensorDataModule(LightningDataModule, ABC):
         self.split_seed = split_seed
         self.standardize = standardize
         self.seed = seed
+        self.parsed: dict[Hashable, Any] = {}  # what has been read from files: a sweep shares it
+        self.read_only = False  # if so, nothing is downloaded or cached
 
     @abstractmethod
     def load(self) -> Dataset: ...

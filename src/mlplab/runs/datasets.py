@@ -2,13 +2,12 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from mlplab.config.build import instantiate
+from mlplab.config.data import OwnData
 from mlplab.config.schema import TrialConfig
-from mlplab.config.table import TableData
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError
@@ -26,7 +25,7 @@ def splits_key(config: TrialConfig) -> str:
 class Datasets:
     _loaded: dict[str, Splits] = field(default_factory=dict)
     _parsed: dict[Hashable, Any] = field(default_factory=dict)
-    moved: Moves = field(default_factory=dict)  # where `load_recorded` has found each table
+    moved: Moves = field(default_factory=dict)  # where `load_recorded` has found each file
     downloads: bool = True
 
     def load(self, config: TrialConfig) -> TensorDataModule:
@@ -36,10 +35,9 @@ class Datasets:
                 f"data._target_={config.data.target_class}: "
                 "not a subclass of mlplab.data.TensorDataModule"
             )
-        if isinstance(config.data, TableData):
-            vars(data)["parsed"] = self._parsed  # every fold and split comes from one reading
-        if not self.downloads:
-            vars(data)["fetch"] = partial(_refuse_download, type(data).__name__)
+        data.read_only = not self.downloads
+        if not isinstance(config.data, OwnData):
+            data.parsed = self._parsed  # every fold and split comes from one reading
         if (key := splits_key(config)) not in self._loaded:
             self._loaded[key] = data.splits
             while len(self._loaded) > 1 and self._bytes() > free_host_memory() / 4:
@@ -48,11 +46,11 @@ class Datasets:
         return data
 
     def load_recorded(self, config: TrialConfig, record: Record) -> TensorDataModule:
-        """The very data that this record was made from, wherever its table is now."""
+        """The very data that this record was made from, wherever its files are now."""
         key, errors = splits_key(config), []
         if key in self._loaded and self._loaded[key].info.hash == record.data.hash:
             return self.load(config)
-        for moves in places(record) if isinstance(config.data, TableData) else [{}]:
+        for moves in places(config.data, record):
             self._loaded.pop(key, None)
             self.moved |= moves
             try:
@@ -83,15 +81,11 @@ def _changed(record: Record, data: TensorDataModule, moves: Moves) -> InputError
 
 
 def _unreadable(cause: InputError, moves: Moves) -> InputError:
-    """The cause may quote a file that is not the table, so it is a note, which no report shows."""
-    error = InputError(f"{_names(moves)} cannot be read as this run's table.")
+    """The cause may quote a file that is not the run's, so it is a note, which no report shows."""
+    error = InputError(f"{_names(moves)} cannot be read as this run's data.")
     error.add_note(printable(cause))
     return error
 
 
 def _names(moves: Moves) -> str:
     return printable(" with ".join(Path(path).name for path in moves.values()))
-
-
-def _refuse_download(name: str, path: Path, *_: Any) -> NoReturn:
-    raise InputError(f"{name} is not in its data folder, and only training downloads it.")

@@ -1,4 +1,4 @@
-"""Where a run's table may be now. Its hash decides whether a file found here is the table."""
+"""Where a run's data files may be now. The data's hash decides whether they are the right ones."""
 
 import itertools
 import os
@@ -8,12 +8,13 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlplab.config.data import DataConfig
 from mlplab.errors import InputError
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Record
 from mlplab.text import printable
 
-KEYS = ("path", "test_path")
+KEYS = ("path", "test_path", "group_path")
 Moves = dict[str, str]  # from a recorded path to the present one
 
 
@@ -42,11 +43,11 @@ def _parse(line: str) -> _NewPath:
     if key not in [f"data.{name}" for name in KEYS]:
         raise InputError(
             f"{line}: a stored run keeps its settings. "
-            "Only data.path=FILE and data.test_path=FILE can be given, for a table that has moved."
+            "Only data.path=FILE and data.test_path=FILE can be given, for data that has moved."
         )
     path = Path(value.strip("'\"")).expanduser().absolute()
-    if not path.is_file():
-        raise InputError(f"{line}: no such file")
+    if not path.exists():
+        raise InputError(f"{line}: no such file or folder")
     return _NewPath(key.removeprefix("data."), path)
 
 
@@ -62,19 +63,20 @@ def note_match(moves: Moves) -> None:
 def check_new_paths_matched() -> None:
     for given in _given.get():
         if not given.matched:
-            raise InputError(f"data.{given.key}={given.path}: that is not this run's table")
+            raise InputError(f"data.{given.key}={given.path}: that is not this run's data")
 
 
-def places(record: Record) -> list[Moves]:
+def places(data: DataConfig, record: Record) -> list[Moves]:
     """Each way to put files in place of the recorded ones, the likeliest first."""
     found = {}
     for key in KEYS:
-        if recorded := record.config["data"].get(key):
+        # A key that only the user's own class knows may mean anything.
+        if key in type(data).model_fields and (recorded := record.config["data"].get(key)):
             found[recorded] = _files(key, recorded, record)
             if not found[recorded]:
                 raise InputError(
-                    f"The table {printable(Path(recorded).name)} is not at its recorded path, or "
-                    f"near the run's folder. Give resume, reproduce or report data.{key}=FILE."
+                    f"{printable(Path(recorded).name)} is not at its recorded path, or near the "
+                    f"run's folder. Give resume, reproduce or report data.{key}=FILE."
                 )
     return [dict(zip(found, files, strict=True)) for files in itertools.product(*found.values())]
 
@@ -88,7 +90,8 @@ def _files(key: str, recorded: str, record: Record) -> list[str]:
         folder, parts = record.read_from.absolute(), Path(recorded).parts[1:]
         ends = [Path(*parts[start:]) for start in range(len(parts))]
         paths += [above / end for above in (folder, *folder.parents) for end in ends]
-        paths = [path for path in paths if os.path.isfile(path) and not _leaves(folder, path)]
+        paths = [p for p in paths if os.path.isfile(p) or os.path.isdir(p)]
+        paths = [path for path in paths if not _leaves(folder, path)]
     given = [new.path for new in _given.get() if new.key == key]
     return list(dict.fromkeys(map(str, given + paths)))
 
