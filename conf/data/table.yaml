@@ -22,6 +22,8 @@ data:
   time: null # a column of dates or numbers: validate and test on the latest rows
   duplicates: together # copies and rows that share an identifier: together (on one side) or anywhere
   split_seed: 0
+  train_fraction: null # train on this share of the training rows; null means all
+  label_noise: null # give this share of the training rows a wrong label
 
   # null leaves each of these to the file.
   header: null # false if the first row holds data; columns are then named 0, 1, 2 and so on

@@ -11,34 +11,26 @@ import numpy as np
 import torch
 from isal.igzip_lib import IsalError
 from torch import Tensor
-from torch.nn.functional import pad
 
 from mlplab.data import idx
 from mlplab.data.download import download
-from mlplab.data.module import TensorDataModule
+from mlplab.data.module import ShiftAndFlip
 from mlplab.data.splits import Dataset, Rows
 from mlplab.errors import InputError
 
 
-class ImageDataModule(TensorDataModule):
+class ImageDataModule(ShiftAndFlip):
     """uint8 images, [channels, height, width], scaled to [0, 1] a batch at a time."""
 
     title: ClassVar[str]
     other_way: ClassVar[str] = ""
 
     def __init__(
-        self,
-        root: str | Path | None = None,
-        mirror: str | None = None,
-        shift: int = 0,
-        flip: bool = False,
-        **options: Any,
+        self, root: str | Path | None = None, mirror: str | None = None, **options: Any
     ) -> None:
         super().__init__(**options)
         self.root = idx.data_root(root)
         self.mirror = mirror
-        self.shift = shift
-        self.flip = flip
 
     @property
     def source(self) -> Any:
@@ -46,20 +38,6 @@ class ImageDataModule(TensorDataModule):
         from torchvision import datasets
 
         return getattr(datasets, self.title)
-
-    @property
-    def augments(self) -> bool:
-        return bool(self.shift or self.flip) or type(self).augment is not ImageDataModule.augment
-
-    def augment(self, x: Tensor, draws: Tensor) -> Tensor:
-        if self.shift:
-            height, width = x.shape[2:]
-            windows = pad(x, [self.shift] * 4).unfold(2, height, 1).unfold(3, width, 1)
-            top, left = (draws[:, :2] * (2 * self.shift + 1)).long().T
-            x = windows[torch.arange(len(x), device=x.device), :, top, left]
-        if self.flip:
-            x = torch.where(draws[:, 2, None, None, None] < 0.5, x.flip(3), x)
-        return x
 
     def fetch(self, path: Path, md5: str, mirrors: list[str]) -> Path:
         if self.read_only:

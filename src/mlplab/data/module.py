@@ -4,6 +4,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +12,12 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningDataModule, Trainer
 from torch import Tensor
+from torch.nn.functional import pad
 
+from mlplab.data.holdout import Holdout
 from mlplab.data.info import DataInfo, Split
 from mlplab.data.preprocess import Preprocess
-from mlplab.data.splits import Dataset, Rows, Splits, make_splits
+from mlplab.data.splits import Dataset, Rows, Splits, check_dataset, make_splits
 from mlplab.errors import InputError
 from mlplab.seeds import Stream
 
@@ -29,8 +32,13 @@ class TensorDataModule(LightningDataModule, ABC):
         split_seed: int = 0,
         standardize: bool = False,
         seed: int = 0,
+        **holdout: Any,
     ) -> None:
+        """`holdout` takes the other keys that choose rows, such as `folds`: see `Holdout`."""
         super().__init__()
+        if unknown := sorted(holdout.keys() - {field.name for field in fields(Holdout)}):
+            raise InputError(f"data.{unknown[0]}: {type(self).__name__} has no such key")
+        self._holdout_keys = holdout
         self.batch_size = batch_size
         self.val_fraction = val_fraction
         self.split_seed = split_seed
@@ -69,13 +77,15 @@ class TensorDataModule(LightningDataModule, ABC):
 
     @cached_property
     def splits(self) -> Splits:
-        return make_splits(
-            type(self).__name__,
-            self.load(),
-            val_fraction=self.val_fraction,
-            split_seed=self.split_seed,
-            standardize=self.standardize,
-        )
+        holdout = Holdout(self.val_fraction, self.split_seed, **self._holdout_keys)
+        dataset = self._divided(holdout)
+        weakened = holdout.weaken(dataset.train, dataset.classes)
+        return make_splits(type(self).__name__, dataset, weakened, self.standardize)
+
+    def _divided(self, holdout: Holdout) -> Dataset:
+        dataset = self.load()
+        check_dataset(type(self).__name__, dataset)
+        return holdout.divide(dataset)
 
     @property
     def info(self) -> DataInfo:
@@ -93,6 +103,29 @@ class TensorDataModule(LightningDataModule, ABC):
 
     def test_dataloader(self) -> "Batches":
         return Batches(self, "test", self.batch_size, self.trainer)
+
+
+class ShiftAndFlip(TensorDataModule):
+    """A source whose rows may be images, [channels, height, width]."""
+
+    def __init__(self, shift: int = 0, flip: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        self.shift = shift
+        self.flip = flip
+
+    @property
+    def augments(self) -> bool:
+        return bool(self.shift or self.flip) or type(self).augment is not ShiftAndFlip.augment
+
+    def augment(self, x: Tensor, draws: Tensor) -> Tensor:
+        if self.shift:
+            height, width = x.shape[2:]
+            windows = pad(x, [self.shift] * 4).unfold(2, height, 1).unfold(3, width, 1)
+            top, left = (draws[:, :2] * (2 * self.shift + 1)).long().T
+            x = windows[torch.arange(len(x), device=x.device), :, top, left]
+        if self.flip:
+            x = torch.where(draws[:, 2, None, None, None] < 0.5, x.flip(3), x)
+        return x
 
 
 class Batches:

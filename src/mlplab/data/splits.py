@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,7 +13,6 @@ from torch import Tensor
 from mlplab import portable
 from mlplab.data.info import QUANTILES, DataInfo, Split
 from mlplab.errors import InputError
-from mlplab.seeds import split_order
 
 _SAMPLED_ROWS = 4096
 
@@ -31,13 +31,20 @@ class Rows(NamedTuple):
 @dataclass(frozen=True)
 class Dataset:
     train: Rows
-    test: Rows
+    test: Rows | None  # with None, `test_fraction` of `train` is held out
     classes: list[str] | None  # None for regression
     val: Rows | None = None  # by default `val_fraction` of `train` is held out
     monitor: str | None = None  # by default val/acc, or val/rmse for regression
     moments: tuple[list[float], list[float]] | None = None  # to standardise by, if not train's own
     details: dict[str, Any] = field(default_factory=dict)  # stored with every run
     val_groups: np.ndarray | None = None  # equal for rows of `val` that are not independent
+    groups: np.ndarray | None = None  # equal for rows of `train` that must stay in one split
+
+    @property
+    def splits(self) -> dict[Split, Rows]:
+        """Those that it has."""
+        found: dict[Split, Rows | None] = {"train": self.train, "val": self.val, "test": self.test}
+        return {split: rows for split, rows in found.items() if rows is not None}
 
 
 class Splits(NamedTuple):
@@ -46,47 +53,58 @@ class Splits(NamedTuple):
     val_groups: np.ndarray | None = None
 
 
-def make_splits(
-    name: str, dataset: Dataset, *, val_fraction: float, split_seed: int, standardize: bool
-) -> Splits:
-    _check(name, dataset)
-    train, val = dataset.train, dataset.val
-    if val is None:
-        train, val = _hold_out(train, val_fraction, split_seed)
-    rows: dict[Split, Rows] = {"train": train, "val": val, "test": dataset.test}
-    digest = hashlib.sha256()
-    for x, y in rows.values():
-        digest.update(x.contiguous().numpy().data)
-        digest.update(y.contiguous().numpy().data)
+def make_splits(name: str, dataset: Dataset, weakened: Rows | None, standardize: bool) -> Splits:
+    """`weakened` rows are trained on in place of `dataset.train`.
+
+    The scales still come from `dataset.train`, so that the validation and test rows reach every
+    trial as the same numbers.
+    """
+    rows, train, details = dataset.splits, dataset.train, dataset.details
+    identity = digest(rows.values())
+    if weakened:
+        non_test_rows = len(train.y) + len(rows["val"].y)
+        details = {"split": identity, "non_test_rows": non_test_rows} | details
+        rows["train"], identity = weakened, digest([weakened], start=identity)
 
     pixels = train.x.dtype == torch.uint8
     offset, scale = [0.0], [255.0 if pixels else 1.0]
     if standardize:
         offset, scale = dataset.moments or _moments(train.x)
-    regression = dataset.classes is None
-    means, spreads = _moments(train.y.reshape(len(train.y), -1)) if regression else ([0.0], [1.0])
-    if regression:
-        for split, (x, y) in rows.items():
-            centred = y.double() - torch.tensor(means, dtype=torch.float64)
-            scaled = centred / torch.tensor(spreads, dtype=torch.float64)
-            rows[split] = Rows(x, scaled.float().squeeze(-1) if scaled.ndim > 1 else scaled.float())
+    means, spreads = [0.0], [1.0]
+    if dataset.classes is None:
+        means, spreads = _moments(train.y.reshape(len(train.y), -1))
+        rows = {split: Rows(x, _scaled(y, means, spreads)) for split, (x, y) in rows.items()}
     info = DataInfo(
         name=name,
-        hash=digest.hexdigest(),
+        hash=identity,
         rows={split: len(y) for split, (_, y) in rows.items()},
         input_shape=list(train.x.shape[1:]),
         pixels=pixels,
         offset=offset,
         scale=scale,
         classes=dataset.classes,
-        class_rows=_class_rows(train.y, dataset.classes),
+        class_rows=_class_rows(rows["train"].y, dataset.classes),
         target_offset=means if len(means) > 1 else means[0],
         target_scale=spreads if len(spreads) > 1 else spreads[0],
         quantiles={} if pixels else _quantiles(train.x, offset, scale),
-        monitor=dataset.monitor or ("val/rmse" if regression else "val/acc"),
-        details=dataset.details,
+        monitor=dataset.monitor or ("val/rmse" if dataset.classes is None else "val/acc"),
+        details=details,
     )
     return Splits(rows, info, dataset.val_groups)
+
+
+def digest(splits: Iterable[Rows], start: str = "") -> str:
+    found = hashlib.sha256(start.encode())
+    for rows in splits:
+        for tensor in rows:
+            found.update(tensor.contiguous().numpy().data)
+    return found.hexdigest()
+
+
+def _scaled(y: Tensor, means: list[float], spreads: list[float]) -> Tensor:
+    y = y.double()
+    scaled = ((y - y.new_tensor(means)) / y.new_tensor(spreads)).float()
+    return scaled.squeeze(-1) if scaled.ndim > 1 else scaled
 
 
 def _quantiles(x: Tensor, offset: list[float], scale: list[float]) -> dict[int, list[float]]:
@@ -104,14 +122,16 @@ def _class_rows(y: Tensor, classes: list[str] | None) -> list[int]:
     return [] if classes is None else y.bincount(minlength=len(classes)).tolist()
 
 
-def _check(name: str, dataset: Dataset) -> None:
+def check_dataset(name: str, dataset: Dataset) -> None:
     """The kernels trust these facts, and would otherwise read and write the wrong memory."""
     shape, classes = list(dataset.train.x.shape[1:]), dataset.classes
     targets = list(dataset.train.y.shape[1:2]) if classes is None else []
-    for split in ("train", "val", "test"):
-        if (rows := getattr(dataset, split)) is None:
-            continue
-        x, y = rows
+    if dataset.groups is not None and np.shape(dataset.groups) != (len(dataset.train.y),):
+        raise InputError(
+            f"{name}: its groups have the shape {list(np.shape(dataset.groups))}. "
+            f"It should be [{len(dataset.train.y)}], a group for each training row."
+        )
+    for split, (x, y) in dataset.splits.items():
         if list(y.shape[1:]) != targets or (len(y) and list(x.shape) != [len(y), *shape]):
             raise InputError(
                 f"{name}: its {split} rows have x of shape {list(x.shape)} and y of shape "
@@ -122,18 +142,6 @@ def _check(name: str, dataset: Dataset) -> None:
                 f"{name}: its {split} rows have labels from {y.min()} to {y.max()}. "
                 f"With {len(classes)} classes, they should be from 0 to {len(classes) - 1}."
             )
-
-
-def _hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
-    total = len(rows.y)
-    held = round(total * fraction)
-    if fraction and not 0 < held < total:
-        raise InputError(
-            f"data.val_fraction={fraction}: of {total} rows, that leaves {held} for validation "
-            f"and {total - held} for training; each needs at least one"
-        )
-    order = torch.from_numpy(split_order(seed, "split", total))
-    return rows.take(order[held:]), rows.take(order[:held])
 
 
 def _moments(x: Tensor) -> tuple[list[float], list[float]]:

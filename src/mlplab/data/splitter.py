@@ -102,10 +102,10 @@ class Splitter:
             if len(sizes) < len(rows):
                 message += (
                     f" They count as {len(sizes)}, as duplicates, groups and equal times stay "
-                    "together. data.duplicates=anywhere splits duplicates freely."
+                    "together. In a table, data.duplicates=anywhere splits duplicates freely."
                 )
             raise InputError(message)
-        order = self._shuffled(self.strata[rows[first]], sizes, setting.partition("=")[0])
+        order = evenly_mixed(self.strata[rows[first]], sizes, self.seed, setting.partition("=")[0])
         if self.time is not None:
             order = self._in_time(order, unit, self.time[rows])
         middles = np.cumsum(sizes[order]) - sizes[order] / 2
@@ -123,13 +123,22 @@ class Splitter:
         means = np.bincount(unit, times) / np.bincount(unit)
         return order[np.argsort(means[order], kind="stable")]
 
-    def _shuffled(self, strata: np.ndarray, sizes: np.ndarray, purpose: str) -> np.ndarray:
-        """A random order in which every stratum is spread evenly from end to end."""
-        order = split_order(self.seed, purpose, len(sizes))
-        by_stratum = np.argsort(strata[order].astype(np.int16), kind="stable")
-        own, size = strata[order][by_stratum], sizes[order][by_stratum]
-        totals = np.bincount(own, size)
-        position = np.empty(len(sizes))
-        before = (np.cumsum(totals) - totals)[own]
-        position[by_stratum] = (np.cumsum(size) - size / 2 - before) / totals[own]
-        return order[np.argsort(position, kind="stable")]
+
+def evenly_mixed(strata: np.ndarray, sizes: np.ndarray, seed: int, purpose: str) -> np.ndarray:
+    """A random order of units, in which every stratum is spread evenly from end to end."""
+    order = split_order(seed, purpose, len(sizes))
+    by_stratum = np.argsort(strata[order].astype(np.int16), kind="stable")
+    own, size = strata[order][by_stratum], sizes[order][by_stratum]
+    totals = np.bincount(own, size)
+    position = np.empty(len(sizes))
+    before = (np.cumsum(totals) - totals)[own]
+    position[by_stratum] = (np.cumsum(size) - size / 2 - before) / totals[own]
+    return order[np.argsort(position, kind="stable")]
+
+
+def strata_of(y: np.ndarray, classes: bool) -> np.ndarray:
+    """What splits are balanced on: the class, or the decile of the first target."""
+    if classes:
+        return y
+    values = y.reshape(len(y), -1)[:, 0]
+    return np.searchsorted(np.quantile(values, np.arange(1, 10) / 10), values)

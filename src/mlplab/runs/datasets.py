@@ -29,7 +29,7 @@ class Datasets:
     downloads: bool = True
 
     def load(self, config: TrialConfig) -> TensorDataModule:
-        data = instantiate(with_moves(config.data.model_dump(), self.moved), seed=config.seed)
+        data = instantiate(with_moves(config.data.call(), self.moved), seed=config.seed)
         if not isinstance(data, TensorDataModule):
             raise InputError(
                 f"data._target_={config.data.target_class}: "
