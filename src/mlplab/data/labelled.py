@@ -1,0 +1,144 @@
+"""What arrays and image folders have in common: labelled rows, perhaps already in splits."""
+
+import itertools
+from abc import abstractmethod
+from collections.abc import Hashable
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from mlplab.data.holdout import Holdout, without_validation_set
+from mlplab.data.info import Split
+from mlplab.data.module import ShiftAndFlip
+from mlplab.data.splits import Dataset, Rows
+from mlplab.data.table.target import Labels, baseline, is_uneven
+from mlplab.errors import InputError
+from mlplab.machine import free_host_memory
+from mlplab.text import counted, listed
+
+SPLIT_NAMES: dict[Split, list[str]] = {
+    "train": ["train", "training", "tr"],
+    "val": ["val", "valid", "validation", "dev"],
+    "test": ["test", "testing", "te"],
+}
+
+
+class Part(NamedTuple):
+    """The rows that the files give for one split."""
+
+    x: np.ndarray
+    y: np.ndarray  # class numbers, or targets
+    groups: np.ndarray | None = None
+
+
+class LabelledFiles(ShiftAndFlip):
+    def __init__(
+        self, path: str | Path, group: str | None = None, standardize: bool = True, **options: Any
+    ) -> None:
+        super().__init__(standardize=standardize, **{"stratify": True} | options)
+        self.path, self.group = Path(path).expanduser(), group
+
+    @abstractmethod
+    def read(self) -> Dataset: ...
+
+    @abstractmethod
+    def reading(self) -> tuple[Hashable, ...]:
+        """The settings that change what `read` returns, besides `path` and `group`."""
+
+    def load(self) -> Dataset:
+        """Only the latest reading is kept for the next fold, since each is large."""
+        key = type(self), self.path, self.group, self.reading()
+        if self.parsed.get("files", [None])[0] != key:
+            self.parsed.pop("files", None)
+            self.parsed["files"] = key, self.read()
+        dataset: Dataset = self.parsed["files"][1]
+        return dataset if self.val_fraction else without_validation_set(dataset)
+
+    def _divided(self, holdout: Holdout) -> Dataset:
+        own = [split for split in self.load().splits if split != "train"]
+        dataset = super()._divided(holdout)
+        notes = [*dataset.details["summary"]]
+        if "val" in own and not holdout.folds:
+            notes.append("it has its own validation set, which replaces data.val_fraction")
+        if "test" in own:
+            notes.append("it has its own test set, which replaces data.test_fraction")
+        details = dataset.details | {"summary": notes, "baseline": _baseline(dataset)}
+        labels = torch.cat([rows.y for split, rows in dataset.splits.items() if split != "test"])
+        uneven = dataset.classes is not None and is_uneven(labels.numpy())
+        return replace(dataset, details=details, monitor="val/balanced_acc" if uneven else None)
+
+    def check_memory(self, needed: int, what: str, advice: str) -> None:
+        if needed > (free := free_host_memory()):
+            raise InputError(
+                f"{self.path}: {what} need about {needed / 2**30:,.1f} GiB of memory, and "
+                f"{free / 2**30:,.1f} GiB is free. {advice}"
+            )
+
+    def assemble(
+        self, parts: dict[Split, Part], classes: list[str] | None, notes: list[str], **details: Any
+    ) -> Dataset:
+        parts = _with_groups_apart(parts, notes)
+        if not len(parts["train"].y):
+            raise InputError(f"{self.path}: every training row's group is also held out")
+        if classes is not None:
+            self._check_classes(parts, classes, notes)
+        rows = {s: Rows(torch.from_numpy(p.x), torch.from_numpy(p.y)) for s, p in parts.items()}
+        return Dataset(
+            train=rows["train"],
+            val=rows.get("val"),
+            test=rows.get("test"),
+            classes=classes,
+            groups=parts["train"].groups,
+            val_groups=parts["val"].groups if "val" in parts else None,
+            details={"summary": notes, **details},
+        )
+
+    def _check_classes(
+        self, parts: dict[Split, Part], classes: list[str], notes: list[str]
+    ) -> None:
+        learnt = np.unique(parts["train"].y)
+        if len(learnt) < 2:
+            raise InputError(
+                f"{self.path}: every training row is of the class {classes[learnt[0]]!r}. "
+                "There must be at least two classes."
+            )
+        for split, part in parts.items():
+            unknown = np.setdiff1d(part.y, learnt)
+            if not len(unknown):
+                continue
+            problem = (
+                f"{split} has classes that train lacks: {listed([classes[i] for i in unknown])}"
+            )
+            if np.isin(part.y, unknown).mean() > 0.5:
+                raise InputError(f"{self.path}: {problem}")
+            notes.append(f"{problem}. Their rows will count as mistakes")
+
+
+def _with_groups_apart(parts: dict[Split, Part], notes: list[str]) -> dict[Split, Part]:
+    """A group that is in two of the given splits is left out of the earlier one."""
+    parts = dict(parts)
+    for earlier, later in itertools.combinations([s for s in SPLIT_NAMES if s in parts], 2):
+        first, second = parts[earlier], parts[later]
+        if first.groups is None or second.groups is None:
+            continue
+        if (shared := np.isin(first.groups, second.groups)).any():
+            parts[earlier] = Part(first.x[~shared], first.y[~shared], first.groups[~shared])
+            count = counted(int(shared.sum()), f"{earlier} row")
+            notes.append(f"left out {count} whose group is also in {later}")
+    return parts
+
+
+def _baseline(dataset: Dataset) -> dict[str, Any]:
+    """With several targets, each metric is the mean over them."""
+    splits = dataset.splits
+    y = torch.cat([rows.y for rows in splits.values()]).numpy()
+    ends = np.cumsum([len(rows.y) for rows in splits.values()])
+    rows: dict[str, Any] = dict(zip(splits, np.split(np.arange(len(y)), ends[:-1]), strict=True))
+    each = [baseline(Labels(column, dataset.classes), rows) for column in y.reshape(len(y), -1).T]
+    scores = {name: [found["metrics"][name] for found in each] for name in each[0]["metrics"]}
+    means = {name: None if None in values else fmean(values) for name, values in scores.items()}
+    return {"name": each[0]["name"], "metrics": means}
