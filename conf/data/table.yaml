@@ -6,15 +6,16 @@ defaults:
 data:
   _target_: mlplab.data.Table
   path: null # a CSV, TSV, Parquet or xlsx file
-  target: null # the column to predict
+  target: null # the column to predict, or several columns of numbers: [a,b]
   task: auto # auto, classification or regression
 
   drop: [] # columns to leave out
   keep: [] # columns to use as they are, even if they look like identifiers or have extreme values
   categorical: [] # columns whose numbers are codes, not quantities
+  max_categories: null # how many of a column's commonest categories get an input; null suits the rows
 
   test_path: null # a separate test file, in place of test_fraction
-  test_fraction: 0.2
+  test_fraction: 0.2 # 0 holds out no test rows
   val_fraction: 0.1 # of the rows that are not test rows
   folds: null # cross-validate, in place of val_fraction
   fold: null # train only this fold, counted from 0

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_validator
 
 from mlplab.config.data import Name, Names, PathName, SplitData
 from mlplab.config.section import Fraction
@@ -10,11 +10,12 @@ from mlplab.config.section import Fraction
 
 class TableData(SplitData):
     path: PathName
-    target: Name
+    target: Name | list[Name]  # a list only if there are several
     task: Literal["auto", "classification", "regression"] = "auto"
     drop: Names = []
     keep: Names = []
     categorical: Names = []
+    max_categories: PositiveInt | None = 100
     test_path: PathName | None = None
     test_fraction: Fraction = 0.2
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
@@ -34,9 +35,9 @@ class TableData(SplitData):
     @field_validator("path", "target", mode="before")
     @classmethod
     def _given(cls, value: Any) -> Any:
-        if value is None:
+        if value is None or value == []:
             raise ValueError("data=table needs data.path=FILE and data.target=COLUMN")
-        return value
+        return value[0] if isinstance(value, list) and len(value) == 1 else value
 
     @field_validator("fold")
     @classmethod

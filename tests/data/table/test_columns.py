@@ -315,3 +315,42 @@ def test_a_column_that_is_constant_in_the_training_rows_has_no_input(early, late
     info = info_of(table, "y", time="day")
     assert info.in_features == encode(table, info).shape[1] == 1
     assert "no effect, being constant in the training rows: 'levy'" in summary(info)
+
+
+def test_codes_whose_neighbours_are_alike_are_classes():
+    """Like vowels, which go round a loop."""
+    y, (a, b) = np.arange(440) % 11, normal(440, 2)
+    table = {"a": 3 * np.cos(y / 1.6) + a, "b": 3 * np.sin(y / 1.2) + b, "y": y}
+    assert len(info_of(table, "y").classes) == 11
+
+
+def test_a_count_with_rare_values_is_a_quantity_even_in_no_order():
+    y = np.random.default_rng(0).poisson(8, 600)
+    table = dict(zip("abcd", normal(600, 4) + 3 * normal(30, 4, seed=1)[:, y], strict=True))
+    assert info_of(table | {"y": y}, "y").classes is None
+
+
+def test_a_test_file_may_have_only_short_durations():
+    def flights(longest, spell):
+        return birds(seed=longest) | {"flight": [spell(i * 7 % longest) for i in range(90)]}
+
+    clock, hours = (
+        info_of(flights(40, spell), test_path=save(flights(23, spell), "test.csv"))
+        for spell in ("{}:30:00".format, "{}.5".format)
+    )
+    assert clock.hash == hours.hash
+
+
+def test_several_targets_in_a_file_with_no_header():
+    rows = [",".join(map(str, row)) for row in normal(40, 4).T]
+    info = info_of("\n".join(rows), ["0", "1"])
+    without_targets = "\n".join(row.split(",", 2)[2] for row in rows)
+    assert torch.equal(encode(save(without_targets, "new.csv"), info), encode("birds.csv", info))
+
+
+@pytest.mark.parametrize(("most", "kept"), [(None, 120), (3, 3), (1000, 150)])
+def test_beyond_the_first_100_a_category_needs_ten_rows_unless_told(most, kept):
+    town = [f"t{i}" for i in [*range(120)] * 10 + [*range(120, 150)] * 2]
+    table = {"town": town, "a": normal(1260, 1)[0], "y": np.arange(1260) % 2}
+    info = info_of(table, "y", max_categories=most, test_fraction=0, val_fraction=0)
+    assert feature(info, "town").width == kept

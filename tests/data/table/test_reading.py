@@ -266,7 +266,7 @@ assert not {"duckdb", "python_calamine", "chardet"} & set(sys.modules)"""
 
 def frame_of(content, *names, file="a.csv", **options):
     path = content if isinstance(content, Path) else save(content, file)
-    return read.read_table(path, frame.Wanted(names, label=names[0]), frame.Spelling(**options))
+    return read.read_table(path, frame.Wanted(names, targets=names[:1]), frame.Spelling(**options))
 
 
 def cells(found):
@@ -442,7 +442,7 @@ def test_a_model_trained_with_no_header_predicts_with_none(target, mlplab):
 
 
 def test_new_rows_keep_the_numbers_that_their_columns_had_in_training():
-    wanted = frame.Wanted(("1", "2"), label="0", width=4)  # the last column was left out
+    wanted = frame.Wanted(("1", "2"), targets=("0",), width=4)  # the last column was left out
     for text in ["a,5,6,7\n", "5,6,7\n"]:
         found = cells(read.read_table(save(text), wanted, frame.Spelling()))
         assert (found["1"], found["2"]) == (["5"], ["6"])

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import record, result, trial_folders
-from tables import birds, normal, save, with_cell
+from tables import birds, normal, read_rows, save, with_cell
 
 from mlplab.data.table import module
 
@@ -58,6 +58,8 @@ def test_reproduce_notices_a_changed_file(train, mlplab):
         ("data.target=specis", "Its columns are 'bill length', 'mass'"),
         ("data.target=species data.drop=mas", "data.drop: birds.csv has no column 'mas'"),
         ("data.target=species data.task=regression", "is not a number"),
+        ("data.target=[mass,species]", "'species' is taken for classes, and several targets"),
+        ("data.target=[mass,MASS]", "names a column twice"),
         ("data.target=species data.time=island", "neither dates nor numbers"),
         ("data.target=species data.folds=3 data.fold=3", "less than data.folds"),
         ("data.target=species data.batch_size=0", "greater than 0"),
@@ -131,3 +133,19 @@ def test_patients_do_not_give_their_labels_away(scores):
 def test_marks_are_a_regression(scores):
     hours, noise = normal(400, 2)
     assert scores({"hours": hours, "y": (10 + 4 * hours + noise).round().clip(1, 19)})["r2"] > 0.9
+
+
+def test_a_table_may_have_no_test_rows(train, mlplab):
+    run = train(f"{BIRDS} data.target=species data.test_fraction=0 trainer.max_epochs=20")
+    assert record(run)["data"]["rows"] == {"train": 81, "val": 9, "test": 0}
+    assert not [name for name in result(run)["metrics"] if name.startswith("test/")]
+    mlplab("predict run birds.csv -o out.csv")
+    assert [next(iter(row.values())) for row in read_rows("out.csv")] == birds()["species"]
+
+
+def test_categories_beyond_the_commonest_100_are_learnt(scores):
+    town = np.arange(4000) % 200
+    table = {"town": [f"t{i}" for i in town], "a": normal(4000, 1)[0], "y": normal(200, 1)[0, town]}
+    assert scores(table)["r2"] > 0.95
+    assert scores(table, "data.max_categories=100", "few")["r2"] < 0.6
+    assert "The 100 most common" in "".join(record("few")["data"]["details"]["summary"])

@@ -1,7 +1,7 @@
 """Columns to the network's inputs, by statistics and vocabularies from the training rows."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -10,13 +10,12 @@ from pydantic import BaseModel
 from torch import Tensor
 
 from mlplab import portable
-from mlplab.data.table.extremes import Bulk, distances, find_bulk, is_skewed, quantile, sample
 from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Text
 from mlplab.data.table.parse.categories import Matching
 from mlplab.data.table.parse.dates import Order
 from mlplab.data.table.parse.values import Kind, quantities
+from mlplab.data.table.statistics import Bulk, distances, find_bulk, is_skewed, quantile, sample
 
-MAX_CATEGORIES = 100
 _LARGEST_INPUT = 10  # after scaling
 _CYCLES = [365.2425, 7.0, 1.0]  # in days
 # The inputs being written stay in the processor's cache. At a power of two, the rows of a block
@@ -80,6 +79,11 @@ class Feature(BaseModel, frozen=True):
         return quantities(frame, name, self.kind, self.date_order)
 
 
+class Column(NamedTuple):
+    feature: Feature  # not yet fitted
+    cells: Cells
+
+
 class Fitted(NamedTuple):
     feature: Feature
     cells: Cells
@@ -87,40 +91,42 @@ class Fitted(NamedTuple):
     scale: list[float]
 
 
-def fit_all(columns: Iterable[tuple[Feature, Cells]], rows: Ints, keep: set[str]) -> list[Fitted]:
+def fit_all(columns: list[Column], rows: Ints, keep: set[str], most: int | None) -> list[Fitted]:
     """In an order that follows from the training rows, however the file orders or names them."""
-    fitted = [
-        fit_categories(feature, cells, rows)
-        if isinstance(cells, Text)
-        else _fit_quantity(feature, cells, rows, as_it_is=feature.name in keep)
-        for feature, cells in columns
-    ]
-    # Weights that no training row has moved would add noise to every other row.
-    fitted = [_unused(one) if len(one.feature.categories) == 1 else one for one in fitted]
-    kinds = get_args(Kind)
+    fitted = []
+    for feature, cells in columns:
+        if isinstance(cells, Text):
+            one = fit_categories(feature, cells, rows, most)
+            fitted.append(_unused(feature, cells) if one.offset == [1] else one)
+        else:
+            fitted.append(_fit_quantity(feature, cells, rows, as_it_is=feature.name in keep))
     fitted.sort(key=lambda one: (one.offset, one.scale, one.feature.name), reverse=True)
-    return sorted(fitted, key=lambda one: kinds.index(one.feature.kind))
+    return sorted(fitted, key=lambda one: get_args(Kind).index(one.feature.kind))
 
 
-def fit_categories(feature: Feature, cells: Text, rows: Ints) -> Fitted:
+def fit_categories(feature: Feature, cells: Text, rows: Ints, most: int | None) -> Fitted:
     """Indicators are not scaled: that would magnify the rare ones."""
     counts = np.bincount(cells.codes[rows], minlength=len(cells.levels)).tolist()
     seen = {level: count for level, count in zip(cells.levels, counts, strict=True) if count}
-    kept = sorted(sorted(seen, key=lambda level: (-seen[level], level))[:MAX_CATEGORIES])
+    if most is None:
+        # Beyond the first 100, rarer categories overfit. Each takes 4 bytes a row, hence the cap.
+        common = sum(count >= 10 for count in counts)
+        most = max(100, min(common, 1000, 100_000_000 // len(rows)))
+    kept = sorted(sorted(seen, key=lambda level: (-seen[level], level))[:most])
     shares = [seen[level] / len(rows) for level in kept]
     return Fitted(feature.model_copy(update={"categories": kept}), cells, shares, [1.0] * len(kept))
 
 
-def _unused(fitted: Fitted) -> Fitted:
-    feature = fitted.feature.model_copy(update={"unused": True, "categories": []})
-    return Fitted(feature, fitted.cells, [], [])
+def _unused(feature: Feature, cells: Cells) -> Fitted:
+    """Weights that no training row has moved would add noise to every other row."""
+    return Fitted(feature.model_copy(update={"unused": True}), cells, [], [])
 
 
 def _fit_quantity(feature: Feature, cells: Floats, rows: Ints, as_it_is: bool) -> Fitted:
     values = cells[rows]
     values = values[~np.isnan(values)]
     if not len(values) or (len(values) == len(rows) and not np.ptp(values)):
-        return _unused(Fitted(feature, cells, [], []))
+        return _unused(feature, cells)
     bulk = find_bulk(values, codes=0.15)
     # A column with one value and gaps is always limited, as its first input is never trained.
     limited = not bulk.reach or not (as_it_is or feature.kind == "boolean")
@@ -182,6 +188,7 @@ def date_cycles(days: Floats) -> list[float]:
 
 
 def inputs(features: Sequence[Feature], cells: Sequence[Cells], rows: Ints) -> Tensor:
+    """[rows, inputs], before scaling."""
     x = np.zeros((len(rows), sum(feature.width for feature in features)), np.float32)
     places = np.cumsum([0] + [feature.width for feature in features]).tolist()
     values = [

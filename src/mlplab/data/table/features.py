@@ -1,84 +1,112 @@
 """Which columns a network can learn from, and which it would only memorise."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import numpy as np
 
-from mlplab.data.table.association import some_of, unexplained
-from mlplab.data.table.encoding import Feature
-from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Text, as_text, take
+from mlplab.data.table.encoding import Column, Feature
+from mlplab.data.table.frame import Cells, Floats, Frame, Problems, Text, as_text, joined, take
 from mlplab.data.table.parse.categories import Matching, choose_matching
-from mlplab.data.table.parse.values import FEW, date_order, is_number, kind_of, note_on_bounds
-from mlplab.data.table.problems import Problems
+from mlplab.data.table.parse.numbers import is_number
+from mlplab.data.table.parse.values import FEW, date_order, kind_of, note_on_bounds
+from mlplab.data.table.statistics import count_distinct, row_keys, some_of, unexplained
 from mlplab.text import listed, quoted
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$")
-_SUBJECT_NAME = re.compile(
+SUBJECT_NAME = re.compile(
     r"(?i)(patient|subject|subj|participant|person|respondent|individual|customer|client|user|"
     r"student|employee|household|family|animal|account|session|speaker|mrn)"
     r"[\W_]?(?P<suffix>id|no\.?|nr\.?|num|number|code|key|name)?"
 )
 _STUDY_NAMES = ("id", "patient", "subject", "participant")
-_ROW_NUMBER = re.compile(r"(?i)unnamed: \d+|index|idx|row[\W_]?(n\w*)?|no\.?|nr\.?|#|__index\w+")
+_INDEX_NAME = re.compile(r"(?i)unnamed: \d+|index|idx|row[\W_]?(n\w*)?|no\.?|nr\.?|#|__index\w+")
 _TIME_NAME = re.compile(r"(?i)(^|[\W_])(year|yr|quarter|month|week|day|hour|time|age)s?($|[\W_])")
-FEW_SUBJECTS = 5  # too few to hold any out
-GLANCE = 50_000  # rows: folding a million names is slow
+_FEW_SUBJECTS = 5  # too few to hold any out
+GLANCE = 50_000  # rows to judge a column by: folding a million names is slow
 
 
-@dataclass
-class Choice:
-    used: list[tuple[Feature, Cells]] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
-    notes: list[str] = field(default_factory=list)
+@dataclass(frozen=True)
+class Roles:
+    """What the user has said about the columns."""
+
+    targets: tuple[str, ...]
+    task: Literal["auto", "classification", "regression"] = "auto"
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    duplicates: Literal["together", "anywhere"] = "together"
+
+    def target_names(self, frame: Frame) -> list[str]:
+        return [frame.find(name, "data.target") for name in self.targets]
+
+    def named(self, frame: Frame, *roles: str) -> set[str]:
+        """The columns in `drop`, `keep` or `categorical`, as this table spells them."""
+        return {frame.find(name, f"data.{role}") for role in roles for name in getattr(self, role)}
+
+    def set_aside(self, frame: Frame) -> dict[str, str]:
+        """The columns that a setting keeps from being inputs, each with that setting."""
+        aside = dict.fromkeys(self.named(frame, "drop"), "data.drop")
+        chosen = self.named(frame, "keep", "categorical")
+        for role, name in {"data.group": self.group, "data.time": self.time}.items():
+            if name and frame.find(name, role) not in chosen:
+                aside[frame.find(name, role)] = role
+        return aside
+
+    def candidates(self, frame: Frame) -> list[str]:
+        others = {*self.target_names(frame), *self.set_aside(frame)}
+        return [name for name in frame.columns if name not in others]
 
 
-def choose_features(
-    frame: Frame,
-    names: Iterable[str],
-    keep: Collection[str],
-    categorical: Collection[str],
-    problems: Problems,
-) -> Choice:
-    distinct_rows = cache(lambda: count_distinct(row_keys(frame.columns.values(), len(frame))))
-    choice = Choice()
-    for position, name in enumerate(names):
+def choose_columns(
+    frames: list[Frame], roles: Roles, problems: Problems, notes: list[str]
+) -> tuple[list[Column], dict[str, str]]:
+    """The columns to use, and why each other is left out. Only the main file decides."""
+    main, columns, left_out = frames[0], [], roles.set_aside(frames[0])
+    categorical, chosen = roles.named(main, "categorical"), roles.named(main, "keep", "categorical")
+    distinct_rows = cache(lambda: count_distinct(row_keys(main.columns.values(), len(main))))
+    for position, name in enumerate(roles.candidates(main)):
+        guess = name not in chosen
+        if guess and is_named_identifier(main, name):
+            left_out[name] = "identifier"
+            continue
+        coded = name in categorical or (guess and ID_NAME.search(name))
+        kind = "category" if coded else kind_of(main, name)
+        if kind == "category" and not coded:
+            notes += _note_on_numbers(main, name)
+        if kind == "category" and guess:
+            glance = Matching().apply(take(main.columns[name], slice(GLANCE)), main.spelling)
+            if reason := names_rows(glance):
+                left_out[name] = reason
+                continue
+
+        matching, guesses = Matching(), note_on_bounds(main, name) if kind == "number" else []
+        if kind == "category":
+            matching, guesses = choose_matching(name, main.columns[name], main.spelling)
+        order = date_order(main, name) if kind == "date" else None
+        feature = Feature(
+            name=name, kind=kind, position=position, matching=matching, date_order=order
+        )
         with problems.collect():
-            by_choice = name in keep or name in categorical
-            if not by_choice and is_named_identifier(frame, name):
-                choice.left_out[name] = "identifier"
-                continue
-            coded = name in categorical or (ID_NAME.search(name) and not by_choice)
-            kind = "category" if coded else kind_of(frame, name)
-            if kind == "category" and not by_choice and (reason := _is_no_category(frame, name)):
-                choice.left_out[name] = reason
-                choice.notes += _note_on_numbers(frame, name)
-                continue
-
-            matching, notes = Matching(), note_on_bounds(frame, name) if kind == "number" else []
-            if kind == "category":
-                matching, notes = choose_matching(name, frame.columns[name], frame.spelling)
-                notes += [] if coded else _note_on_numbers(frame, name)
-            order = date_order(frame, name) if kind == "date" else None
-            feature = Feature(
-                name=name, kind=kind, position=position, matching=matching, date_order=order
-            )
-            cells = feature.read(frame)
+            cells = feature.read(main)
             if reason := says_nothing(cells):
-                choice.left_out[name] = reason
-            elif kind == "number" and not by_choice and _is_row_number(name, cells, distinct_rows):
-                choice.left_out[name] = "row number"
+                left_out[name] = reason
+            elif kind == "number" and guess and _is_row_number(name, cells, distinct_rows):
+                left_out[name] = "row number"
             else:
-                choice.used.append((feature, cells))
-                choice.notes += notes
-    return choice
+                columns.append(Column(feature, joined([cells, *map(feature.read, frames[1:])])))
+                notes += guesses
+    return columns, left_out
 
 
 def is_named_identifier(frame: Frame, name: str) -> bool:
     """By its name, unless it has so few values that `site_id` or `subject` are categories."""
-    subject = _SUBJECT_NAME.fullmatch(name)
+    subject = SUBJECT_NAME.fullmatch(name)
     if not subject and not ID_NAME.search(name):
         return False
     cells = take(frame.columns[name], slice(None, None, 1 + len(frame) // GLANCE))
@@ -87,42 +115,38 @@ def is_named_identifier(frame: Frame, name: str) -> bool:
     values = [level for level in Matching().apply(cells, frame.spelling).levels if level]
     numbered = all(any(map(str.isdigit, value)) for value in values[:FEW])
     surely = (subject and subject["suffix"]) or (numbered and name.lower() in _STUDY_NAMES)
-    return len(values) > (FEW_SUBJECTS if surely else FEW)
+    return len(values) > (_FEW_SUBJECTS if surely else FEW)
 
 
 def may_identify(name: str, cells: Cells) -> bool:
-    """For a column that is used as an input."""
-    named = ID_NAME.search(name) or names_subjects(name)
-    return bool(named) and len(as_text(take(cells, slice(GLANCE))).levels) > FEW_SUBJECTS
+    """Whether a column that is used as an input is named like an identifier all the same."""
+    named = ID_NAME.search(name) or SUBJECT_NAME.fullmatch(name)
+    return bool(named) and len(as_text(take(cells, slice(GLANCE))).levels) > _FEW_SUBJECTS
 
 
-def names_subjects(name: str) -> bool:
-    return bool(_SUBJECT_NAME.fullmatch(name))
-
-
-def acts_as_identifier(cells: Cells, target: Cells, others: list[Cells]) -> bool:
+def acts_as_identifier(cells: Cells, target: Cells, others: list[Column], rows: int) -> bool:
     """Whether rows that share a category are near copies, in the target and in most numbers."""
-    numbers = [other for other in others if not isinstance(other, Text)]
-    if not isinstance(cells, Text) or len(cells.levels) <= FEW or len(numbers) < 2:
+    numbers = [other.cells for other in others if not isinstance(other.cells, Text)]
+    if not isinstance(cells, Text) or len(numbers) < 2:
         return False
-    rows = some_of(np.arange(len(cells.codes)))
-    if unexplained(target, cells, rows) > 0.05:
+    some = some_of(np.arange(rows))
+    if len(cells.take(slice(rows)).levels) <= FEW or unexplained(target, cells, some) > 0.05:
         return False
-    return 2 * sum(unexplained(other, cells, rows) < 0.1 for other in numbers) > len(numbers)
+    return 2 * sum(unexplained(other, cells, some) < 0.1 for other in numbers) > len(numbers)
 
 
 def says_nothing(cells: Cells) -> str | None:
     if isinstance(cells, Text):
-        return None if len(cells.levels) > 1 else "constant" if cells.levels[0] else "empty"
-    return "constant" if (cells == cells[0]).all() else "empty" if np.isnan(cells).all() else None
+        constant, empty = len(cells.levels) == 1, not any(cells.levels)
+    else:
+        constant, empty = bool((cells == cells[0]).all()), bool(np.isnan(cells).all())
+    if empty:
+        return "empty"
+    return "constant" if constant else None
 
 
-def _is_no_category(frame: Frame, name: str) -> str | None:
-    cells = as_text(take(frame.columns[name], slice(GLANCE)))
-    return names_rows(Matching().apply(cells, frame.spelling), named_id=False)
-
-
-def names_rows(cells: Text, named_id: bool) -> str | None:
+def names_rows(cells: Text, named_id: bool = False) -> str | None:
+    """Why this text is no set of categories: it differs in most rows, or is whole sentences."""
     counts = [rows for level, rows in zip(cells.levels, cells.counts(), strict=True) if level]
     words = np.mean([level.count(" ") + 1 for level in cells.levels[:1000]])
     many = len(counts) > FEW and (named_id or words >= 6 or 2 * len(counts) > sum(counts))
@@ -132,7 +156,7 @@ def names_rows(cells: Text, named_id: bool) -> str | None:
 
 
 def _note_on_numbers(frame: Frame, name: str) -> list[str]:
-    """For a column that was not read as numbers."""
+    """Names the words that keep a column of mostly numbers from being read as numbers."""
     cells = as_text(frame.columns[name]).levels[:1000]
     cells = [cell for cell in cells if Matching().key(cell, frame.spelling)]
     words = [cell for cell in cells if not is_number(cell)]
@@ -145,7 +169,7 @@ def _note_on_numbers(frame: Frame, name: str) -> list[str]:
 
 
 def _is_row_number(name: str, values: Cells, distinct_rows: Callable[[], int]) -> bool:
-    """A count of years or days is a quantity, though it has one row for each."""
+    """Years or days are a quantity, even with one row for each."""
     assert not isinstance(values, Text)
     if _TIME_NAME.search(name) or not counts_rows(name, values, distinct_rows):
         return False
@@ -157,25 +181,7 @@ def counts_rows(name: str, values: Floats, distinct_rows: Callable[[], int]) -> 
     if (values[:1000] % 1 > 0).any() or (values % 1 > 0).any():
         return False
     distinct = np.unique(values[~np.isnan(values)])
-    if _ROW_NUMBER.fullmatch(name):
+    if _INDEX_NAME.fullmatch(name):
         return 2 * len(distinct) > distinct_rows()
     gapless = len(distinct) > 5 and np.ptp(distinct) < 1.1 * len(distinct)
     return bool(gapless and len(distinct) >= 0.95 * distinct_rows())
-
-
-def count_distinct(keys: np.ndarray) -> int:
-    return 1 + int(np.count_nonzero(np.diff(np.sort(keys))))  # 30 times as fast as np.unique
-
-
-def row_keys(columns: Iterable[Cells], rows: int) -> Ints:
-    """A 64-bit hash of each row's cells."""
-    keys = np.zeros(rows, np.uint64)
-    for cells in columns:
-        # Adding zero makes -0.0 and 0.0 the same bits.
-        values = cells.codes + 0.0 if isinstance(cells, Text) else cells + 0.0
-        values[np.isnan(values)] = np.inf
-        keys ^= values.view(np.uint64)
-        keys ^= keys >> np.uint64(32)
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(29)
-    return keys

@@ -6,7 +6,8 @@ import re
 import shlex
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -48,6 +49,25 @@ def check_unpacked(source: str, size: int) -> None:
             f"{source} unpacks to more than the limit of {MAX_BYTES >> 20:,} MiB. "
             "Save a part of it, or leave out its longest columns."
         )
+
+
+class Problems(list[str]):
+    """Several mistakes in one message, so that a file is corrected in one go."""
+
+    @contextmanager
+    def collect(self) -> Iterator[None]:
+        """An `InputError` ends this block and is kept for `check`."""
+        try:
+            yield
+        except InputError as error:
+            self.append(str(error))
+
+    def check(self) -> None:
+        lines = list(dict.fromkeys(self))
+        if len(lines) > 20:
+            lines[20:] = [f"{len(lines) - 20:,} more columns have mistakes."]
+        if lines:
+            raise InputError("\n".join(lines))
 
 
 @dataclass(frozen=True)
@@ -104,8 +124,8 @@ class Text(NamedTuple):
     def counts(self) -> Ints:
         return np.bincount(self.codes, minlength=len(self.levels))
 
-    def where(self, test: Callable[[str], bool]) -> Mask:
-        return np.array([test(level) for level in self.levels], bool)[self.codes]
+    def where(self, test: Callable[[str], object]) -> Mask:
+        return np.array([bool(test(level)) for level in self.levels], bool)[self.codes]
 
 
 Cells = Floats | Text  # numbers, with NaN for a missing one, or text
@@ -122,17 +142,28 @@ def take(cells: Cells, rows: Ints | slice) -> Cells:
     return cells.take(rows) if isinstance(cells, Text) else cells[rows]
 
 
+def joined(parts: Sequence[Cells]) -> Cells:
+    """A column of the main file, and after it the test file's."""
+    if len(parts) == 1:
+        return parts[0]
+    first, second = parts
+    if isinstance(first, Text) and isinstance(second, Text):
+        codes = np.concatenate([first.codes, second.codes + len(first.levels)])
+        return Text(first.levels + second.levels, codes).map(str)
+    return np.concatenate([first, second])
+
+
 @dataclass(frozen=True)
 class Wanted:
     """What the caller knows of the columns before reading."""
 
     names: tuple[str, ...]  # by these the header is told from a title
     text: tuple[str, ...] = ()  # to be kept as spelt, even if they hold numbers
-    label: str | None = None  # likewise, if it has few enough values to be a set of classes
-    width: int | None = None  # of a training file with no header, `label` being its target
+    targets: tuple[str, ...] = ()  # likewise, if they have few enough values to be classes
+    width: int | None = None  # of a training file with no header, targets included
 
     def is_text(self, name: str, sample: Sequence[str] | None = None) -> bool:
-        if self.label and sample is not None and fold(name) == fold(self.label):
+        if sample is not None and fold(name) in map(fold, self.targets):
             return len(set(sample)) <= 100
         return fold(name) in self._folded
 
@@ -158,20 +189,20 @@ class Frame:
         if name.strip() in self.columns:
             return name.strip()
         matches = [own for own in self.columns if fold(own) == fold(name)]
-        if len(matches) != 1:
-            folded = {fold(own): own for own in self.columns}
-            close = difflib.get_close_matches(fold(name), folded, n=1)
-            close = close or [own for own in folded if fold(name) in own]
-            advice = _did_you_mean(folded[close[0]], role) if close else ""
-            if name.isdecimal() and not all(map(str.isdecimal, self.columns)):
-                option = self.spelling.header_option(False)
-                advice += f" If its first row is data, give {option} to number the columns from 0."
-            raise InputError(
-                f"{role}: {self.source} has no column {_whole(name)}.{advice} "
-                f"Its columns are {listed(list(self.columns), 100, _whole)}."
-                + "".join(f"\nNote: {note}" for note in self.notes)
-            )
-        return matches[0]
+        if len(matches) == 1:
+            return matches[0]
+        folded = {fold(own): own for own in self.columns}
+        close = difflib.get_close_matches(fold(name), folded, n=1)
+        close = close or [own for own in folded if fold(name) in own]
+        advice = _did_you_mean(folded[close[0]], role) if close else ""
+        if name.isdecimal() and not all(map(str.isdecimal, self.columns)):
+            option = self.spelling.header_option(False)
+            advice += f" If its first row is data, give {option} to number the columns from 0."
+        raise InputError(
+            f"{role}: {self.source} has no column {_whole(name)}.{advice} "
+            f"Its columns are {listed(list(self.columns), 100, _whole)}."
+            + "".join(f"\nNote: {note}" for note in self.notes)
+        )
 
     def take(self, rows: Ints) -> "Frame":
         if len(rows) == len(self):
@@ -182,7 +213,7 @@ class Frame:
     def empty_rows(self) -> Mask:
         empty = np.ones(len(self), bool)
         for cells in self.columns.values():
-            empty &= cells.where(_blank) if isinstance(cells, Text) else np.isnan(cells)
+            empty &= ~cells.where(str.strip) if isinstance(cells, Text) else np.isnan(cells)
             if not empty.any():
                 break
         return empty
@@ -210,7 +241,3 @@ def _did_you_mean(name: str, role: str) -> str:
     if role in ("data.drop", "data.keep", "data.categorical"):
         value = f"[{value}]"
     return f"{question} Write {shlex.quote(f'{role}={value}')}."
-
-
-def _blank(cell: str) -> bool:
-    return not cell.strip()

@@ -1,10 +1,10 @@
 """The datamodule for a table in a file."""
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -13,31 +13,18 @@ from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Dataset, Rows
 from mlplab.data.splitter import Splitter
 from mlplab.data.table import version1
-from mlplab.data.table.encoding import Fitted, fit_all, inputs
-from mlplab.data.table.examples import Examples, Roles, make_examples
+from mlplab.data.table.encoding import fit_all, inputs
+from mlplab.data.table.examples import Examples, make_examples
+from mlplab.data.table.features import Roles
 from mlplab.data.table.frame import Frame, Ints, Spelling, Wanted, fold
 from mlplab.data.table.read.sources import read_table
 from mlplab.data.table.review import review
-from mlplab.data.table.target import baseline, is_uneven, strata
+from mlplab.data.table.target import baseline, is_uneven
 from mlplab.errors import InputError
 from mlplab.machine import free_host_memory
 from mlplab.text import counted
 
 T = TypeVar("T")
-
-
-class _Rules(NamedTuple):
-    make_examples: Callable[[list[Frame], Roles], Examples]
-    splitter: type[Splitter]
-    fit_all: Callable[..., list[Fitted]]
-    review: Callable[..., list[str]]
-    mark: bytes  # in the name of a split: the versions may hold out different rows
-
-
-_RULES = {
-    1: _Rules(version1.make_examples, version1.Splitter, version1.fit_all, lambda *_: [], b""),
-    2: _Rules(make_examples, Splitter, fit_all, review, b"2"),
-}
 
 
 class Table(TensorDataModule):
@@ -46,62 +33,40 @@ class Table(TensorDataModule):
     def __init__(
         self,
         path: str | Path,
-        target: str,
+        target: str | Sequence[str],
         test_path: str | Path | None = None,
         test_fraction: float = 0.2,
         folds: int | None = None,
         fold: int | None = None,
+        max_categories: int | None = None,
         standardize: bool = True,
         version: int = 2,
         **options: Any,
     ) -> None:
-        self.roles = Roles(target, **_pop_fields(Roles, options))
+        targets = (target,) if isinstance(target, str) else tuple(target)
+        self.roles = Roles(targets, **_pop_fields(Roles, options))
         self.spelling = Spelling(**_pop_fields(Spelling, options))
         super().__init__(standardize=standardize, **options)
         self.paths = tuple(Path(name).expanduser() for name in (path, test_path) if name)
         self.test_fraction = 0.0 if test_path else test_fraction
         self.folds, self.fold, self.version = folds, fold or 0, version
+        self.max_categories = max_categories
         self.parsed: dict[Hashable, Any] = {}  # a sweep gives all its tables the same one
 
-    def row_numbers(self) -> dict[str, Ints]:
-        """Where each split's rows are in their file, counted from 1 below the header."""
-        return {name: self._examples().row_numbers[rows] for name, rows in self._split().items()}
-
-    def _examples(self) -> Examples:
-        make = _RULES[self.version].make_examples
-        return self._once((self.roles, self.version), lambda: make(self._frames(), self.roles))
-
-    def _split(self) -> dict[str, Ints]:
-        examples, grouped = self._examples(), bool(self.roles.group and self.roles.time)
-        target = examples.target
-        splitter = _RULES[self.version].splitter(
-            examples.units,
-            strata(target),
-            examples.time,
-            self.split_seed,
-            grouped,
-            bool(target.classes),
-        )
-        rows = splitter.split(
-            examples.own_rows, self.test_fraction, self.val_fraction, self.folds, self.fold
-        )
-        return rows | {"test": np.concatenate([rows["test"], examples.test_rows])}
-
     def load(self) -> Dataset:
-        rules, roles, examples, rows = (
-            _RULES[self.version],
-            self.roles,
-            self._examples(),
-            self._split(),
-        )
-        target, units, grouped = examples.target, examples.units, roles.group and roles.time
-        learnt_from = np.setdiff1d(examples.own_rows, rows["test"], assume_unique=True)
-        lost = len(learnt_from) - len(rows["train"]) - len(rows["val"])
-        keep = roles.named(self._frames()[0], "keep")
-        fitted = rules.fit_all(examples.columns, rows["train"], keep)
-        summary = examples.summary + rules.review(examples, fitted, rows, keep)
-        if grouped and lost:
+        main, examples, rows = self._frames()[0], self._examples(), self._split()
+        target, units, summary = examples.target, examples.units, list(examples.summary)
+        if self.version == 1:
+            fitted = version1.fit_all(examples.columns, rows["train"], self.max_categories or 100)
+        else:
+            keep = self.roles.named(main, "keep")
+            fitted = fit_all(examples.columns, rows["train"], keep, self.max_categories)
+            summary += review(examples, fitted, rows, keep)
+        non_test = np.setdiff1d(examples.own_rows, rows["test"], assume_unique=True)
+        lost = len(non_test) - len(rows["train"]) - len(rows["val"])
+        if self.roles.group and lost:
             summary.append(f"left out {counted(lost, 'row')}, to keep groups and periods apart")
+
         features, cells = [one.feature for one in fitted], [one.cells for one in fitted]
         offset = [value for one in fitted for value in one.offset]
         scale = [value for one in fitted for value in one.scale]
@@ -110,7 +75,7 @@ class Table(TensorDataModule):
             Rows(inputs(features, cells, index), torch.from_numpy(target.y[index]))
             for index in rows.values()
         )
-        uneven = target.classes is not None and is_uneven(target.y[learnt_from])
+        uneven = target.classes is not None and is_uneven(target.y[non_test])
         independent = (units == np.arange(len(units))).all()
         return Dataset(
             train=train,
@@ -121,18 +86,24 @@ class Table(TensorDataModule):
             moments=(offset, scale),
             val_groups=None if independent else units[rows["val"]],
             details={
-                "target": roles.target,
+                "target": self.roles.targets[0] if len(target.names) == 1 else None,
+                "targets": target.names,
                 "columns": [f.model_dump(mode="json", exclude_defaults=True) for f in features],
-                "decimal": self._frames()[0].spelling.decimal,
-                "width": len(main.columns) if (main := self._frames()[0]).headerless else None,
+                "max_categories": self.max_categories,
                 "identifiers": examples.identifiers,
+                "decimal": main.spelling.decimal,
+                "width": len(main.columns) if main.headerless else None,
                 "missing": list(self.spelling.missing),
                 "split": self._split_name(examples),
-                "non_test_rows": len(learnt_from),
+                "non_test_rows": len(non_test),
                 "baseline": baseline(target, rows),
                 "summary": summary,
             },
         )
+
+    def row_numbers(self) -> dict[str, Ints]:
+        """Where each split's rows are in their file, counted from 1 below the header."""
+        return {name: self._examples().row_numbers[rows] for name, rows in self._split().items()}
 
     def _once(self, key: Hashable, make: Callable[[], T]) -> T:
         if (key := (key, self.paths, self.spelling)) not in self.parsed:
@@ -142,37 +113,51 @@ class Table(TensorDataModule):
     def _frames(self) -> list[Frame]:
         roles = self.roles
         text = (*roles.categorical, *filter(None, [roles.group]))
-        wanted = Wanted((roles.target,), text, label=roles.target)
+        wanted = Wanted(roles.targets, text, roles.targets)
         if roles.task == "classification":
-            wanted = Wanted((roles.target,), (*text, roles.target))
+            wanted = Wanted(roles.targets, text + roles.targets)
         return self._once(
             wanted, lambda: [read_table(p, wanted, self.spelling) for p in self.paths]
         )
 
+    def _examples(self) -> Examples:
+        make = version1.make_examples if self.version == 1 else make_examples
+        return self._once((self.roles, self.version), lambda: make(self._frames(), self.roles))
+
+    def _split(self) -> dict[str, Ints]:
+        examples, grouped = self._examples(), bool(self.roles.group and self.roles.time)
+        strata, classes = examples.target.strata, bool(examples.target.classes)
+        kind = version1.OldSplitter if self.version == 1 else Splitter
+        splitter = kind(examples.units, strata, examples.time, self.split_seed, grouped, classes)
+        rows = splitter.split(
+            examples.own_rows, self.test_fraction, self.val_fraction, self.folds, self.fold
+        )
+        return rows | {"test": np.concatenate([rows["test"], examples.test_rows])}
+
     def _split_name(self, examples: Examples) -> str:
         """Equal for two trials only if they are scored on the same rows, all folds together."""
-        roles, validation = self.roles, self.folds or self.val_fraction
-        settings = fold(roles.target), roles.time, self.test_fraction, validation, self.split_seed
-        digest = hashlib.sha256(repr((self._once("digests", self._digests), settings)).encode())
+        targets, validation = map(fold, self.roles.targets), self.folds or self.val_fraction
+        settings = *targets, self.roles.time, self.test_fraction, validation, self.split_seed
+        files = self._once("digests", lambda: list(map(_digest, self.paths)))
+        digest = hashlib.sha256(repr((files, settings)).encode())
         digest.update(examples.target.y.data)
         digest.update(examples.units.data)
-        digest.update(_RULES[self.version].mark)
+        if self.version == 2:  # the versions may hold out different rows
+            digest.update(b"2")
         return digest.hexdigest()
-
-    def _digests(self) -> list[str]:
-        digests = []
-        for path in self.paths:
-            with path.open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-        return digests
 
     def _check_memory(self, rows: int, width: int) -> None:
         if (needed := 4 * rows * width) > (free := free_host_memory()):
             raise InputError(
                 f"{self.paths[0].name}: {rows:,} rows of {width:,} inputs need "
                 f"{needed / 2**30:,.1f} GiB, and {free / 2**30:,.1f} GiB is free. Each category is "
-                "an input: leave out columns that have many, with data.drop."
+                "an input: lower data.max_categories, or leave columns out with data.drop."
             )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _pop_fields(kind: type, options: dict[str, Any]) -> dict[str, Any]:

@@ -11,23 +11,24 @@ from pydantic import BaseModel, Field, ValidationError
 from torch import Tensor
 
 from mlplab.data.info import DataInfo
-from mlplab.data.table.encoding import MAX_CATEGORIES, Feature, inputs
-from mlplab.data.table.frame import Cells, Decimal, Frame, Spelling, Text, Wanted, as_text
+from mlplab.data.table.encoding import Feature, inputs
+from mlplab.data.table.frame import Cells, Decimal, Frame, Problems, Spelling, Text, Wanted, as_text
 from mlplab.data.table.parse.numbers import parse_number, shown_decimal
 from mlplab.data.table.parse.values import labels, note_on_bounds, other_than_truths
-from mlplab.data.table.problems import Problems
 from mlplab.data.table.read.sources import read_table
 from mlplab.errors import InputError
 from mlplab.text import counted, listed, quoted
 
 
 class Recorded(BaseModel):
-    """The part of `DataInfo.details` that it takes."""
+    """The part of `DataInfo.details` that describes a table."""
 
     features: list[Feature] = Field(alias="columns")  # in the order of the network's inputs
     decimal: Decimal | None = None
     missing: tuple[str, ...] = ()
-    target: str | None = None
+    target: str | None = None  # None where there are several
+    targets: tuple[str, ...] = ()  # runs of mlplab 0.3 and earlier record only `target`
+    max_categories: int | None = None
     width: int | None = None  # of a training file with no header
 
     @property
@@ -55,7 +56,7 @@ def encode(source: Any, info: DataInfo) -> Tensor:
     features, cells, problems = Recorded.of(info).features, [], Problems()
     for feature in features:
         with problems.collect():
-            cells.append(_respelt(feature.read(frame), feature.categories, frame))
+            cells.append(_respelt(feature.read(frame), set(feature.categories), frame))
     problems.check()
     return inputs(features, cells, np.arange(len(frame)))
 
@@ -65,7 +66,7 @@ def read_new_rows(source: Any, info: DataInfo, spelling: Spelling | None = None)
     spelling = replace(spelling, missing=spelling.missing + recorded.missing, predicting=True)
     names = tuple(column.name for column in recorded.columns)
     text = tuple(column.name for column in recorded.columns if column.kind != "number")
-    wanted = Wanted(names, text, recorded.target if recorded.width else None, recorded.width)
+    wanted = Wanted(names, text, recorded.targets if recorded.width else (), recorded.width)
     frame = read_table(source, wanted, spelling)
     if frame.spelling.decimal or recorded.decimal is None:
         return frame
@@ -77,18 +78,20 @@ def read_new_rows(source: Any, info: DataInfo, spelling: Spelling | None = None)
 
 
 def notes_on(frame: Frame, infos: list[DataInfo]) -> list[str]:
-    """The reader's, and one for each column with values that none of these models knows."""
-    notes = list(frame.notes)
-    for features in zip(*(Recorded.of(info).columns for info in infos), strict=False):
-        if used := [feature for feature in features if not feature.unused]:
-            # `encode` reports the mistakes of all columns together.
-            with suppress(InputError):
-                is_text = used[0].kind in ("category", "boolean")
-                notes += _on_categories(frame, used) if is_text else _on_quantities(frame, used)
+    """The reader's notes, and one for each column with values that none of these models knows."""
+    notes, records = list(frame.notes), [Recorded.of(info) for info in infos]
+    most = min(record.max_categories or 100 for record in records)
+    for features in zip(*(record.columns for record in records), strict=False):
+        used = [feature for feature in features if not feature.unused]
+        with suppress(InputError):  # `encode` reports the mistakes of all columns together
+            if used and used[0].kind in ("category", "boolean"):
+                notes += _on_categories(frame, used, most)
+            elif used:
+                notes += _on_quantities(frame, used)
     return notes
 
 
-def _on_categories(frame: Frame, features: list[Feature]) -> list[str]:
+def _on_categories(frame: Frame, features: list[Feature], most: int) -> list[str]:
     first = features[0]
     if first.kind == "boolean":
         cells = labels(frame, frame.find(first.name, "predict"))
@@ -100,8 +103,8 @@ def _on_categories(frame: Frame, features: list[Feature]) -> list[str]:
     if not unknown:
         return []
     what = "a new category"
-    if any(len(feature.categories) == MAX_CATEGORIES for feature in features):
-        what = f"a category outside the {MAX_CATEGORIES} that were most common in training"
+    if (kept := max(len(feature.categories) for feature in features)) >= most:
+        what = f"a category outside the {kept:,} that were most common in training"
     rows = counted(int(cells.where(set(unknown).__contains__).sum()), "row")
     return [f"{quoted(first.name)}: {rows} with {what}, {listed(unknown)}"]
 
@@ -121,7 +124,7 @@ def _on_quantities(frame: Frame, features: list[Feature]) -> list[str]:
 
 
 def _respelt(cells: Cells, known: Collection[str], frame: Frame) -> Cells:
-    """A category that is a number is the same one as 0,3 or 3e-1, unless two have that value."""
+    """0,3 and 3e-1 become the known category 0.3, unless two categories have that value."""
     if not isinstance(cells, Text) or {*cells.levels} <= {"", *known}:
         return cells
     theirs = shown_decimal(known) or "point"

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from mlplab.data.table.encoding import MAX_CATEGORIES, Fitted
+from mlplab.data.table.encoding import Fitted
 from mlplab.data.table.examples import Examples
-from mlplab.data.table.extremes import is_skewed, quantile, sample
-from mlplab.data.table.frame import Cells, Ints, Text
-from mlplab.data.table.problems import Problems
+from mlplab.data.table.frame import Cells, Ints, Problems, Text
+from mlplab.data.table.statistics import is_skewed, quantile, sample
 from mlplab.data.table.target import is_uneven
 from mlplab.errors import InputError
 from mlplab.text import counted, listed, quoted
@@ -22,12 +21,13 @@ def review(
     notes = _compare(examples, fitted, rows, keep) + _on_columns(fitted, rows)
     if examples.target.classes:
         return notes + _on_classes(examples.target.classes, examples.target.y, rows)
-    y = examples.target.y[rows["train"]]
-    if is_skewed(sample(y), float(y.std())):
-        notes.append(
-            "the target has a long tail, so its largest rows decide the scores. "
-            "If relative errors matter, train on its logarithm"
-        )
+    for name, cells in zip(examples.target.names, examples.target.columns, strict=True):
+        assert not isinstance(cells, Text)
+        if is_skewed(sample(y := cells[rows["train"]]), float(y.std())):
+            notes.append(
+                f"the target {quoted(name)} has a long tail, so its largest rows decide the "
+                "scores. If relative errors matter, train on its logarithm"
+            )
     return notes
 
 
@@ -39,24 +39,24 @@ def _compare(
     if len(test) < _ENOUGH:
         return []
     two_files, problems, notes = len(examples.test_rows) > 0, Problems(), []
-    if target.classes:
-        found = _difference(target.cells, train, test, 0.1 if two_files else 0.5)
-    else:
-        may_drift = not two_files or examples.time is not None or examples.name in keep
-        found = None if may_drift else _difference(target.y, train, test, 0.9)
-    if found:
-        advice = "Check its units, or name it in data.keep to use it as it is"
+    for name, y in zip(target.names, target.columns, strict=True):
         if target.classes:
+            found = _difference(y, train, test, 0.1 if two_files else 0.5)
             advice = "Check its spelling" if two_files else "Each class needs training rows too"
-        problems.messages.append(
-            f"The test rows cannot be scored. The target {quoted(examples.name)} {found}. {advice}."
-        )
+        else:
+            may_drift = not two_files or examples.time is not None or name in keep
+            found = None if may_drift else _difference(y, train, test, 0.9)
+            advice = "Check its units, or name it in data.keep to use it as it is"
+        if found:
+            problems.append(
+                f"The test rows cannot be scored. The target {quoted(name)} {found}. {advice}."
+            )
     for feature, cells, _, _ in fitted:
         if feature.unused or not (found := _difference(cells, train, test, 0.9)):
             continue
         may_drift = examples.time is not None and not isinstance(cells, Text)
         if two_files and not may_drift and feature.kind != "date" and feature.name not in keep:
-            problems.messages.append(
+            problems.append(
                 f"data.test_path: {quoted(feature.name)} {found}. Make the files agree, or name "
                 "the column in data.drop, or in data.keep to use it as it is."
             )
@@ -67,7 +67,7 @@ def _compare(
 
 
 def _difference(cells: Cells, train: Ints, test: Ints, share: float) -> str | None:
-    """In words, if over this share of the test rows hold what training rows hardly ever do."""
+    """How the test rows differ, if over this share of them are unlike the training rows."""
     if isinstance(cells, Text):
         new = ~np.isin(cells.codes[test], cells.codes[train])
         if new.sum() <= max(1, share * len(test)):
@@ -96,10 +96,10 @@ def _on_columns(fitted: list[Fitted], rows: dict[str, Ints]) -> list[str]:
         if feature.unused:
             unused.append(name)
         elif isinstance(cells, Text):
-            if (count := len(cells.take(rows["train"]).levels)) > MAX_CATEGORIES:
+            if (count := len(cells.take(rows["train"]).levels)) > feature.width:
                 notes.append(
-                    f"{name} has {count:,} categories in the training rows. The {MAX_CATEGORIES} "
-                    "most common get an input each, and the others are not told apart"
+                    f"{name} has {count:,} categories in the training rows. The {feature.width:,} "
+                    "most common get an input each. To tell more apart, give data.max_categories"
                 )
         elif limits := feature.limits:
             beyond = cells[(cells < limits.low) | (cells > limits.high)]

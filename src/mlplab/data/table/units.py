@@ -3,13 +3,75 @@
 import numpy as np
 
 from mlplab.data.splitter import join_units
-from mlplab.data.table.features import count_distinct, names_subjects, row_keys
-from mlplab.data.table.frame import Cells, Frame, Ints, Mask, Text, fold
+from mlplab.data.table.encoding import Column
+from mlplab.data.table.features import SUBJECT_NAME, Roles, is_named_identifier, may_identify
+from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Mask, Text, as_text, fold, joined
 from mlplab.data.table.parse.values import labels
+from mlplab.data.table.statistics import count_distinct, row_keys
+from mlplab.errors import InputError
 from mlplab.text import counted, quoted
 
 
-def join_copies(inputs: list[Cells], y: np.ndarray, units: Ints) -> tuple[Ints, list[str]]:
+def find_units(
+    frames: list[Frame],
+    roles: Roles,
+    columns: list[Column],
+    left_out: dict[str, str],
+    inputs: list[Cells],
+    y: np.ndarray,
+    notes: list[str],
+) -> Ints:
+    """Join the rows of each group, then those that share an identifier, and then copies."""
+    main, rows = frames[0], len(y)
+    units = join_units([group_keys(frames, roles.group)] if roles.group else [], rows)
+    # An identifier ties rows together even if the user has dropped it.
+    identifiers = [name for name, why in left_out.items() if why == "identifier"]
+    identifiers += [name for name in roles.named(main, "drop") if is_named_identifier(main, name)]
+    doubtful = [feature.name for feature, cells in columns if may_identify(feature.name, cells)]
+    may_join = roles.duplicates == "together" and not roles.group and not roles.time
+    keys = {
+        name: group_keys(frames, name) for name in identifiers + doubtful if _repeats(frames, name)
+    }
+    # Subjects come first, and then whichever makes the smallest units.
+    ranks = {
+        n: (n in doubtful, not SUBJECT_NAME.fullmatch(n), -count_distinct(keys[n]), n) for n in keys
+    }
+    for name in sorted(keys, key=ranks.__getitem__):
+        wider = join_units([units, keys[name]], rows)
+        if (wider == units).all():
+            continue
+        lost = np.isin(wider[: len(main)], wider[len(main) :]).mean()  # to a test file
+        splittable = np.bincount(wider).max() <= rows / 4 and lost <= 0.5
+        if may_join and name in identifiers and splittable:
+            units = wider
+            notes.append(
+                f"{quoted(name)} repeats, so rows that share it stay on one side of every split. "
+                "data.duplicates=anywhere splits them freely"
+            )
+        else:
+            notes.append(
+                f"{quoted(name)} repeats, and rows that share it may be on both sides of a split. "
+                "To score on new ones only, name it in data.group"
+            )
+    return _join_copies(inputs, y, units, notes) if roles.duplicates == "together" else units
+
+
+def group_keys(frames: list[Frame], name: str) -> Ints:
+    """Equal for the rows of a group. A row with no group is alone."""
+    groups = as_text(joined([labels(frame, frame.find(name, "data.group")) for frame in frames]))
+    return np.where(groups.where(bool), groups.codes, -1 - np.arange(len(groups.codes)))
+
+
+def _repeats(frames: list[Frame], name: str) -> bool:
+    """Whether every file has this column, and a value of it recurs in the main one."""
+    if not all(fold(name) in map(fold, frame.columns) for frame in frames):
+        return False
+    if isinstance(cells := frames[0].columns[name], Text):
+        return any(cells.levels[level].strip() for level in np.flatnonzero(cells.counts() > 1))
+    return bool((np.diff(np.sort(cells)) == 0).any())
+
+
+def _join_copies(inputs: list[Cells], y: np.ndarray, units: Ints, notes: list[str]) -> Ints:
     """Join the rows that are copies of each other.
 
     Equal inputs do not make a copy where chance explains them, as it does among a few columns of
@@ -18,7 +80,7 @@ def join_copies(inputs: list[Cells], y: np.ndarray, units: Ints) -> tuple[Ints, 
     rows = len(y)
     keys = row_keys(inputs, rows)
     if count_distinct(keys) == rows:
-        return units, []
+        return units
     _, first, pattern, sizes = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )
@@ -26,11 +88,11 @@ def join_copies(inputs: list[Cells], y: np.ndarray, units: Ints) -> tuple[Ints, 
     copies[copies] = _are_unlikely(inputs, first[copies], sizes[copies], rows)
     # Columns that repeat each other make any combination look unlikely. One that fills much of
     # the table is common all the same, and more surely so if its targets differ.
-    differs = np.bincount(pattern, y != y[first][pattern]) > 0
+    differs = np.bincount(pattern, (y != y[first][pattern]).reshape(rows, -1).any(axis=1)) > 0
     copies &= sizes <= np.maximum(5, rows * np.where(differs, 0.01, 0.05))
 
     wider = join_units([units, np.where(copies[pattern], first[pattern], np.arange(rows))], rows)
-    notes, duplicates = [], counted(int((sizes[copies] - 1).sum()), "duplicate row")
+    duplicates = counted(int((sizes[copies] - 1).sum()), "duplicate row")
     if np.bincount(wider).max() > max(rows / 4, 5 * np.bincount(units).max()):
         notes.append(f"{duplicates} would join too many groups into one, so only groups stay whole")
     elif copies.any():
@@ -38,7 +100,7 @@ def join_copies(inputs: list[Cells], y: np.ndarray, units: Ints) -> tuple[Ints, 
         units = wider
     if count := int((sizes[~copies] - 1).sum()):
         notes.append(f"{counted(count, 'row')} with a common combination of inputs, split freely")
-    return units, notes
+    return units
 
 
 def _are_unlikely(inputs: list[Cells], first: Ints, sizes: Ints, rows: int) -> Mask:
@@ -54,59 +116,23 @@ def _are_unlikely(inputs: list[Cells], first: Ints, sizes: Ints, rows: int) -> M
     return rows * np.sort(shares, axis=0).prod(axis=0) < 0.5
 
 
-def group_keys(frames: list[Frame], name: str) -> Ints:
-    """Equal for the rows of a group. A row with no group is alone."""
-    groups = joined([labels(frame, frame.find(name, "data.group")) for frame in frames])
-    assert isinstance(groups, Text)
-    return np.where(groups.where(bool), groups.codes, -1 - np.arange(len(groups.codes)))
-
-
-def join_identified(
-    frames: list[Frame], names: list[str], units: Ints, guess: bool
-) -> tuple[Ints, list[str]]:
-    """Join the rows that share an identifier, if `guess` allows it and they can still be split."""
-    names = [name for name in names if _repeats(frames[0].columns[name])]
-    names = [name for name in names if all(_has(frame, name) for frame in frames)]
-    keys = {name: group_keys(frames, name) for name in names}
-    counts = {name: count_distinct(key) for name, key in keys.items()}
-    rows, own, notes = len(units), len(frames[0]), []
-    for name in sorted(names, key=lambda name: (not names_subjects(name), -counts[name], name)):
-        if counts[name] == rows:
-            continue
-        wider = join_units([units, keys[name]], rows)
-        lost = np.isin(wider[:own], wider[own:]).mean()
-        if (wider == units).all():
-            continue
-        if guess and np.bincount(wider).max() <= rows / 4 and lost <= 0.5:
-            units = wider
-            notes.append(
-                f"{quoted(name)} repeats, so rows that share it stay on one side of every split. "
-                "data.duplicates=anywhere splits them freely"
-            )
-        else:
-            notes.append(
-                f"{quoted(name)} repeats, and rows that share it may be on both sides of a split. "
-                "To score on new ones only, name it in data.group"
-            )
-    return units, notes
-
-
-def _repeats(cells: Cells) -> bool:
-    if isinstance(cells, Text):
-        return any(cells.levels[level].strip() for level in np.flatnonzero(cells.counts() > 1))
-    return bool((np.diff(np.sort(cells)) == 0).any())
-
-
-def _has(frame: Frame, name: str) -> bool:
-    return fold(name) in map(fold, frame.columns)
-
-
-def joined(parts: list[Cells]) -> Cells:
-    """A column of the main file, and after it the test file's."""
-    if len(parts) == 1:
-        return parts[0]
-    first, second = parts
-    if isinstance(first, Text) and isinstance(second, Text):
-        codes = np.concatenate([first.codes, second.codes + len(first.levels)])
-        return Text(first.levels + second.levels, codes).map(str)
-    return np.concatenate([first, second])
+def apart_from_test_file(
+    own: Ints, test: Ints, inputs: list[Cells], units: Ints, time: Floats | None, notes: list[str]
+) -> Ints:
+    """The main file's rows that tell nothing about the test file's."""
+    keys = row_keys(inputs, len(units))
+    if np.array_equal(keys[own], keys[test]):
+        raise InputError("data.test_path: every training row is also among the test rows")
+    what = "duplicate test rows"
+    if not np.isin(keys[own][np.isin(units[own], units[test])], keys[test]).all():
+        what = "duplicate or share a group with test rows"
+    leaks = {what: np.isin(units, units[test])}
+    if time is not None:
+        leaks["are no earlier than the first test row"] = time >= time[test].min()
+    for what, leaking in leaks.items():
+        if leaking[own].all():
+            raise InputError(f"data.test_path: all the training rows {what}")
+        if count := int(leaking[own].sum()):
+            notes.append(f"left out {counted(count, 'row')} that {what}")
+        own = own[~leaking[own]]
+    return own

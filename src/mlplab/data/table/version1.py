@@ -10,35 +10,26 @@ from functools import cache
 import numpy as np
 
 from mlplab.data import splitter
-from mlplab.data.table.encoding import Feature, Fitted, date_cycles, fit_categories
-from mlplab.data.table.examples import Examples, Roles, times
-from mlplab.data.table.features import (
-    GLANCE,
-    ID_NAME,
-    count_distinct,
-    counts_rows,
-    names_rows,
-    row_keys,
-    says_nothing,
-)
-from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Mask, Text, as_text, take
+from mlplab.data.table.encoding import Column, Feature, Fitted, date_cycles, fit_categories
+from mlplab.data.table.examples import Examples
+from mlplab.data.table.features import GLANCE, ID_NAME, Roles, counts_rows, names_rows, says_nothing
+from mlplab.data.table.frame import Floats, Frame, Ints, Mask, Text, as_text, joined, take
 from mlplab.data.table.parse.categories import Matching
 from mlplab.data.table.parse.numbers import parse_number
 from mlplab.data.table.parse.values import date_order, labels, majority_kind, quantities
-from mlplab.data.table.target import make_labels
-from mlplab.data.table.units import group_keys, joined
+from mlplab.data.table.statistics import count_distinct, row_keys
+from mlplab.data.table.target import make_labels, times
+from mlplab.data.table.units import group_keys
 from mlplab.errors import InputError
 
 
 def make_examples(frames: list[Frame], roles: Roles) -> Examples:
-    name = frames[0].find(roles.target, "data.target")
-    regression = _is_regression(frames[0], name, roles)
-    usable = [_usable(frame, roles, regression) for frame in frames]
-    frames = [frame for frame, _ in usable]
-    target = make_labels(name, joined([y for _, y in usable]), Matching(), frames[0].spelling)
-    columns = [
-        (f, joined([f.read(frame) for frame in frames])) for f in _features(frames[0], roles)
-    ]
+    if len(names := roles.target_names(frames[0])) > 1:
+        raise InputError("data.version=1 takes only one data.target")
+    regression = _is_regression(frames[0], names[0], roles)
+    frames = [_usable(frame, roles, regression) for frame in frames]
+    target = make_labels(frames, names, None if regression else Matching())
+    columns = [Column(f, joined(list(map(f.read, frames)))) for f in _features(frames[0], roles)]
     time = np.concatenate([times(frame, roles.time) for frame in frames]) if roles.time else None
 
     rows, keys = len(target.y), []
@@ -54,7 +45,7 @@ def make_examples(frames: list[Frame], roles: Roles) -> Examples:
     own = own[~np.isin(units[own], units[test])]
     summary = ["data.version=1: prepared as mlplab 0.3 did, without the later checks and notes"]
     numbers = np.concatenate([frame.row_numbers for frame in frames])
-    return Examples(name, columns, target, units, time, own, test, summary, numbers, [])
+    return Examples(columns, target, units, time, own, test, numbers, [], summary)
 
 
 def _is_regression(frame: Frame, name: str, roles: Roles) -> bool:
@@ -67,15 +58,17 @@ def _is_regression(frame: Frame, name: str, roles: Roles) -> bool:
     return not (few or len(distinct) <= 2)
 
 
-def _usable(frame: Frame, roles: Roles, regression: bool) -> tuple[Frame, Cells]:
-    name = frame.find(roles.target, "data.target")
-    y = quantities(frame, name, "number") if regression else as_text(frame.columns[name])
-    rows = np.flatnonzero(labels(frame, name).where(bool) if isinstance(y, Text) else ~np.isnan(y))
+def _usable(frame: Frame, roles: Roles, regression: bool) -> Frame:
+    [name] = roles.target_names(frame)
+    if regression:  # parsed now: a row that is left out may be the one to show the decimal mark
+        y = quantities(frame, name, "number")
+        frame = replace(frame, columns=frame.columns | {name: y})
+    rows = np.flatnonzero(~np.isnan(y) if regression else labels(frame, name).where(bool))
     if not len(rows):
         raise InputError(f"{frame.source} has no row with a target")
     if roles.time:
         rows = rows[~np.isnan(times(frame.take(rows), roles.time))]
-    return frame.take(rows), take(y, rows)
+    return frame.take(rows)
 
 
 def _features(frame: Frame, roles: Roles) -> Iterable[Feature]:
@@ -100,7 +93,7 @@ def _features(frame: Frame, roles: Roles) -> Iterable[Feature]:
             yield feature
 
 
-class Splitter(splitter.Splitter):
+class OldSplitter(splitter.Splitter):
     """No class is sure of a held-out row, and a group is as late as its first row."""
 
     def _for_absent_classes(self, rest: Ints, held: Ints, spare: int) -> Mask:
@@ -116,9 +109,9 @@ class Splitter(splitter.Splitter):
         return np.argsort(starts, kind="stable")
 
 
-def fit_all(columns: Iterable[tuple[Feature, Cells]], rows: Ints, keep: set[str]) -> list[Fitted]:
+def fit_all(columns: list[Column], rows: Ints, max_categories: int) -> list[Fitted]:
     return [
-        fit_categories(feature, cells, rows)
+        fit_categories(feature, cells, rows, max_categories)
         if isinstance(cells, Text)
         else _standardise(feature, cells, rows)
         for feature, cells in columns

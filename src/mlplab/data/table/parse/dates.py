@@ -1,4 +1,4 @@
-"""Dates and times as people write them, as days since 1970."""
+"""Dates as days since 1970, and durations as hours, however people write them."""
 
 import contextlib
 import math
@@ -19,6 +19,7 @@ _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _DAY_FIRST = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"]}
 _WITH_NAMES = ["%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%Y %b %d", "%b %Y"]
 _WITH_NAMES += [form.replace("%b", "%B") for form in _WITH_NAMES]
+_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?|(-))?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -45,8 +46,10 @@ def _day(text: str, order: Order) -> float:
         forms = _WITH_NAMES
     elif _NUMERIC.match(text):
         forms = _DAY_FIRST[order]
+    elif len(words) == 3:
+        forms = ["%Y %m %d"]
     else:
-        forms = ["%Y %m %d"] if len(words) == 3 else ["%Y %m"] * ("-" in text or "/" in text)
+        forms = ["%Y %m"] if "-" in text or "/" in text else []
     for form in forms:
         with contextlib.suppress(ValueError):
             return (datetime.strptime(" ".join(words).replace("sept ", "sep "), form) - _EPOCH).days
@@ -54,7 +57,7 @@ def _day(text: str, order: Order) -> float:
 
 
 def shown_order(cells: Iterable[str]) -> Order | None:
-    """That of the first date which settles it. Nobody puts the month first in 01.02.2024."""
+    """The order of the first date that settles it. With dots, the day always comes first."""
     dotted = False
     for cell in cells:
         if found := _NUMERIC.match(cell.strip()):
@@ -63,3 +66,12 @@ def shown_order(cells: Iterable[str]) -> Order | None:
                 return "dmy" if first > 12 else "mdy"
             dotted |= found[2] == "."
     return "dmy" if dotted else None
+
+
+def parse_duration(cell: str) -> float:
+    """Such as 26:30:00 or 1 day, 2:30:00. NaN if it is not a duration."""
+    if not (found := _DURATION.fullmatch(cell.strip())):
+        return math.nan
+    days, sign, hours, minutes, seconds = found.groups("0")
+    total = ((24 * float(days) + float(hours)) * 60 + float(minutes)) * 60 + float(seconds)
+    return total / (-3600 if sign == "-" else 3600)

@@ -11,7 +11,9 @@ PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", ".", "none", "missing", "#div/0!"
 LARGEST = 1e37  # the difference of two such numbers still fits in float32
 
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_DRESS = str.maketrans("\u2212\u00a0\u202f\u2009\u2019\uff0d\uff0e", "-   '-.", "$€£¥₹")
+_BOUND = re.compile(r"\s*[<>≤≥]=?(.+)|(.*\d)\s*\+\s*")
+# Typographic signs become plain ones, and currency signs go.
+_SYMBOLS = str.maketrans("\u2212\u00a0\u202f\u2009\u2019\uff0d\uff0e", "-   '-.", "$€£¥₹")
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _FORMS = {
     decimal: re.compile(
@@ -28,13 +30,27 @@ def parse_number(cell: str, decimal: Decimal) -> float:
     if decimal == "point" and _PLAIN.fullmatch(cell):
         value = float(cell)
     else:
-        cell = re.sub(r"^\((.*)\)$", r"-\1", cell.translate(_DRESS).strip())
+        cell = re.sub(r"^\((.*)\)$", r"-\1", cell.translate(_SYMBOLS).strip())
         if not (found := _FORMS[decimal].fullmatch(cell)) or not (found["whole"] or found["part"]):
             return math.nan
         whole = re.sub(r"\D", "", found["whole"])
         power = int(found["power"][1:8] if found["power"] else 0) - 2 * len(found["percent"])
         value = float(f"{found['sign']}{whole}.{found['part'] or 0}e{power}")
     return value if abs(value) < LARGEST else math.nan
+
+
+def is_number(cell: str) -> bool:
+    return math.isfinite(parse_number(cell, "point")) or math.isfinite(parse_number(cell, "comma"))
+
+
+def without_bound(cell: str) -> str:
+    """0.1 for <0.1, and 90 for 90+. Any other cell stays as it is."""
+    return found[1] or found[2] if (found := _BOUND.fullmatch(cell)) else cell
+
+
+def parse_number_or_bound(cell: str, decimal: Decimal) -> float:
+    value = parse_number(cell, decimal)
+    return parse_number(without_bound(cell), decimal) if math.isnan(value) else value
 
 
 def shown_decimal(cells: Iterable[str]) -> Decimal | None:

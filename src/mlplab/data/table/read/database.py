@@ -1,12 +1,13 @@
-"""DuckDB, for as long as it takes to read one file.
+"""DuckDB, for as long as it takes to read one file, and Parquet files through it.
 
-It sees only copies in a scratch folder, and columns by position, so no name that a user
+DuckDB sees only copies in a scratch folder, and columns by position, so no name that a user
 chose is ever part of a query or a glob.
 """
 
 import glob
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,12 +16,14 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from mlplab.data.table.frame import Cells, Spelling, Text, fold
-from mlplab.data.table.parse.numbers import LARGEST, PLACEHOLDERS
+from mlplab.data.table.frame import Cells, Frame, Spelling, Text, Wanted, check_size, check_unpacked
+from mlplab.data.table.parse.numbers import LARGEST
+from mlplab.data.table.read.header import column_names
 from mlplab.errors import InputError
 
-_MANY = 50_000
+_MANY = 50_000  # rows, from which text is quicker to fetch as numbered levels
 _CELLS_A_QUERY = 2_000_000
+_NUMERIC_TYPES = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d,]+\)")
 
 
 class Database:
@@ -92,23 +95,42 @@ def scratch_database(failure: str) -> Iterator[Database]:
                 raise InputError(f"{failure}: {cause}") from None
 
 
-def number_in_text(i: int, sample: list[str], spelling: Spelling) -> str | None:
-    """SQL for a column that begins with bare numbers, which DuckDB reads far faster than Python."""
-    mark = "," if spelling.decimal == "comma" else "."
-    bare = re.compile(rf" *[+-]?\d*[{mark}]?\d+([eE][+-]?\d+)? *")
-    absent = {*spelling.markers, *PLACEHOLDERS}
-    if not all(bare.fullmatch(cell) or fold(cell) in absent for cell in sample[:200]):
-        return None
-    if not spelling.decimal and "." in spelling.doubtful and "." in "".join(sample):
-        return None
-    cell = f"replace(replace(c{i}, '.', '!'), ',', '.')" if mark == "," else f"c{i}"
-    # Not IN, which DuckDB plans as a join for each column.
-    markers = ", ".join(map(literal, sorted(absent)))
-    blank = f"c{i} IS NULL OR list_contains([{markers}], lower(trim(c{i})))"
-    return (
-        f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {blank} THEN NULL ELSE 'nan'::DOUBLE END)"
-    )
-
-
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def read_parquet(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
+    with scratch_database(f"{path} cannot be read as Parquet") as database:
+        shutil.copyfile(path, database.folder / "table")
+        table = f"read_parquet({database.path('table')}, hive_partitioning = false)"
+        found = database.run(f"DESCRIBE FROM {table}").fetchall()
+        [(rows,)] = database.run(f"SELECT count(*) FROM {table}").fetchall()
+        check_size(path.name, rows, len(found))
+        names = column_names(path.name, [column[0] for column in found])
+        places = ", ".join(f"c{i}" for i in range(len(names)))
+        database.run(f"CREATE VIEW cells({places}) AS FROM {table}")
+        _check_unpacked(path.name, database, [column[1] for column in found])
+        columns = database.fetch(
+            [
+                f"nullif(c{i}::DOUBLE, 'nan')"
+                if _NUMERIC_TYPES.fullmatch(kind) and not wanted.is_text(name)
+                else None
+                for i, (name, kind, *_) in enumerate(found)
+            ]
+        )
+    return Frame(path.name, dict(zip(names, columns, strict=True)), np.arange(rows) + 1, spelling)
+
+
+def _check_unpacked(source: str, database: Database, kinds: list[str]) -> None:
+    """Pages are compressed, and a text that many cells share is stored once."""
+    pages = f"parquet_metadata({database.path('table')})"
+    query = f"SELECT sum(greatest(total_uncompressed_size, num_values))::BIGINT FROM {pages}"
+    check_unpacked(source, database.run(query).fetchall()[0][0] or 0)
+    lengths = [
+        f"octet_length(c{i})" if kind == "BLOB" else f"strlen(c{i}::VARCHAR)"
+        for i, kind in enumerate(kinds)
+        if re.search("VARCHAR|BLOB|JSON", kind)
+    ]
+    if lengths:
+        totals = database.run(f"SELECT {', '.join(f'sum({x})' for x in lengths)} FROM cells")
+        check_unpacked(source, sum(total or 0 for total in totals.fetchall()[0]))

@@ -1,5 +1,6 @@
 """CSV, TSV and text in aligned columns. DuckDB does all the parsing."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +9,18 @@ from typing import NamedTuple
 import duckdb
 import numpy as np
 
-from mlplab.data.table.frame import MAX_COLUMNS, Frame, Spelling, Text, Wanted, as_text, check_size
-from mlplab.data.table.parse.numbers import table_decimal
-from mlplab.data.table.read.database import Database, literal, number_in_text, scratch_database
+from mlplab.data.table.frame import (
+    MAX_COLUMNS,
+    Frame,
+    Spelling,
+    Text,
+    Wanted,
+    as_text,
+    check_size,
+    fold,
+)
+from mlplab.data.table.parse.numbers import PLACEHOLDERS, table_decimal
+from mlplab.data.table.read.database import Database, literal, scratch_database
 from mlplab.data.table.read.header import SEARCHED_ROWS, header_row, named_row, read_header
 from mlplab.data.table.read.textfile import MAX_LINE, TextFile, unpadded
 from mlplab.errors import InputError
@@ -131,14 +141,14 @@ def _body(database: Database, file: TextFile, head: Head, wanted: Wanted, parall
     if dialect.delimiter == ";":  # as saved where 1.234 may be a thousand and more
         spelling = replace(spelling, doubtful=",.")
     numbers = [
-        None if wanted.is_text(name, sample) else number_in_text(i, sample, spelling)
+        None if wanted.is_text(name, sample) else _number_in_text(i, sample, spelling)
         for i, (name, sample) in enumerate(zip(names, samples, strict=True))
     ]
     scan = dialect.scan(database.path("body"), len(names) + 1, f"{_PADDED}, parallel = {parallel}")
     database.run(f"CREATE OR REPLACE VIEW cells AS FROM {scan}")
     # Two more columns: whatever lies past the header's end, and whether a row stops short of it.
     *columns, spare, short = database.fetch([*numbers, None, f"(c{last} IS NULL)::DOUBLE"])
-    if (long := as_text(spare).where(lambda cell: bool(cell.strip()))).any():
+    if (long := as_text(spare).where(str.strip)).any():
         raise _refusal(f"{file.name}, row {long.argmax() + 1:,} {_LONG}", dialect, file)
     cells, numbered = dict(zip(names, columns, strict=True)), np.arange(len(long)) + 1
     frame = Frame(file.name, cells, numbered, spelling, notes + file.notes, headerless=not present)
@@ -153,6 +163,24 @@ def _body(database: Database, file: TextFile, head: Head, wanted: Wanted, parall
         if isinstance(column, Text) and (broken := column.where(lambda cell: "\n" in cell)).any():
             frame.notes.append(f"{frame.cell(name, column.codes[broken][0])} spans several lines")
     return frame
+
+
+def _number_in_text(i: int, sample: list[str], spelling: Spelling) -> str | None:
+    """SQL for a column that begins with bare numbers, which DuckDB reads far faster than Python."""
+    mark = "," if spelling.decimal == "comma" else "."
+    bare = re.compile(rf" *[+-]?\d*[{mark}]?\d+([eE][+-]?\d+)? *")
+    absent = {*spelling.markers, *PLACEHOLDERS}
+    if not all(bare.fullmatch(cell) or fold(cell) in absent for cell in sample[:200]):
+        return None
+    if not spelling.decimal and "." in spelling.doubtful and "." in "".join(sample):
+        return None
+    cell = f"replace(replace(c{i}, '.', '!'), ',', '.')" if mark == "," else f"c{i}"
+    # Not IN, which DuckDB plans as a join for each column.
+    markers = ", ".join(map(literal, sorted(absent)))
+    blank = f"c{i} IS NULL OR list_contains([{markers}], lower(trim(c{i})))"
+    return (
+        f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {blank} THEN NULL ELSE 'nan'::DOUBLE END)"
+    )
 
 
 def _refusal(problem: str, dialect: Dialect, file: TextFile) -> InputError:

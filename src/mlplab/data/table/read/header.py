@@ -1,12 +1,11 @@
 """The header: whether a file has one, which of its first rows it is, and the names it gives."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from mlplab.data.table.frame import MISSING, Spelling, Wanted, fold
-from mlplab.data.table.parse.numbers import PLACEHOLDERS, parse_number
+from mlplab.data.table.parse.numbers import PLACEHOLDERS, is_number
 from mlplab.errors import InputError
 from mlplab.text import counted, listed, quoted
 
@@ -82,7 +81,7 @@ def _is_header(
     columns = {i: {fold(other[i]) for other in below if i < len(other)} for i in cells}
     if any(_heads_numbers(cell, columns[i]) for i, cell in cells.items()):
         return True
-    alike = sum(cell in columns[i] or _is_number(cell) for i, cell in cells.items())
+    alike = sum(cell in columns[i] or is_number(cell) for i, cell in cells.items())
     mostly = 2 * alike > len(cells)
     names = set(map(fold, wanted.names))
     yes, no = spelling.header_option(True), spelling.header_option(False)
@@ -111,9 +110,9 @@ def _numbered(source: str, rows: TextRows, wanted: Wanted, spelling: Spelling) -
     """The columns of a file with no header. New rows keep the numbers that they had in training."""
     width = Counter(len(row) for row in rows if _filled(row)).most_common(1)[0][0]
     names = [str(i) for i in range(wanted.width or width)]
-    if width == len(names) - 1 and wanted.label in names:
-        names.remove(wanted.label)
-    elif width == len(wanted.names) and wanted.label is None and _by_number(wanted, width):
+    if width == len(names) - len(wanted.targets):
+        names = [name for name in names if name not in wanted.targets]
+    elif width == len(wanted.names) and not wanted.targets and _by_number(wanted, width):
         names = sorted(wanted.names, key=int)
     if width != len(names):
         raise InputError(
@@ -156,11 +155,7 @@ def _has_row_names(header: Sequence[str], below: TextRows) -> bool:
 def _heads_numbers(cell: str, column: set[str]) -> bool:
     column = column - {*MISSING, *PLACEHOLDERS}
     word = any(map(str.isalpha, cell)) and cell not in {*column, *MISSING, *PLACEHOLDERS}
-    return word and not _is_number(cell) and 2 * sum(map(_is_number, column)) > len(column)
-
-
-def _is_number(cell: str) -> bool:
-    return math.isfinite(parse_number(cell, "point")) or math.isfinite(parse_number(cell, "comma"))
+    return word and not is_number(cell) and 2 * sum(map(is_number, column)) > len(column)
 
 
 def _full_rows(rows: TextRows) -> list[int]:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from mlplab.data.table.frame import MAX_BYTES, Frame, Spelling, Wanted
-from mlplab.data.table.parse.durations import with_durations
 from mlplab.data.table.read.memory import read_columns
 from mlplab.errors import InputError
 
@@ -15,7 +14,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 def read_table(source: Any, wanted: Wanted, spelling: Spelling) -> Frame:
     if not isinstance(source, str | os.PathLike):
-        return with_durations(read_columns(source, wanted, spelling), wanted)
+        return read_columns(source, wanted, spelling)
     path = Path(source).expanduser()
     if not path.is_file():
         raise InputError(f"{path} is not a file" if path.exists() else f"{path}: no such file")
@@ -33,7 +32,7 @@ def read_table(source: Any, wanted: Wanted, spelling: Spelling) -> Frame:
     if suffix in _WORKBOOKS:
         from mlplab.data.table.read.workbook import read_workbook as read
     elif suffix in (".parquet", ".pq"):
-        from mlplab.data.table.read.parquet import read_parquet as read
+        from mlplab.data.table.read.database import read_parquet as read
     else:
         from mlplab.data.table.read.delimited import read_delimited as read
-    return with_durations(read(path, wanted, spelling), wanted)
+    return read(path, wanted, spelling)

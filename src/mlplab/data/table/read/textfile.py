@@ -57,13 +57,11 @@ class TextFile:
             self._open("rt", encoding=self.encoding) as file,
             target.open("w", encoding="utf-8", newline="") as copy,
         ):
-            for _ in self.head:
+            for _ in range(skip):
                 file.readline()
-            lines = [f"{line}\n" for line in self.head[skip:]]
             if aligned:
-                copy.writelines(f"{unpadded(line)}\n" for part in (lines, file) for line in part)
+                copy.writelines(f"{unpadded(line)}\n" for line in file)
             else:
-                copy.writelines(lines)
                 shutil.copyfileobj(file, copy)
 
     @contextmanager
@@ -82,7 +80,7 @@ class TextFile:
 
 def unpadded(line: str) -> str:
     """A line of aligned text with one space between its cells. NumPy puts `# ` before a header."""
-    line = line.removeprefix("# ")
+    line = line.lstrip("\ufeff").removeprefix("# ")
     return " ".join(_ALIGNED_CELL.findall(line) if '"' in line else line.split())
 
 

@@ -1,31 +1,53 @@
 """Spreadsheets: xlsx, and the other formats that calamine reads."""
 
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from mlplab.data.table.frame import Frame, Spelling, Wanted, check_size, fold
+from mlplab.data.table.frame import (
+    MAX_CELLS,
+    Frame,
+    Spelling,
+    Wanted,
+    check_size,
+    check_unpacked,
+    fold,
+)
 from mlplab.data.table.read.header import SEARCHED_ROWS, named_row, read_header
 from mlplab.data.table.read.memory import read_columns, spelt
-from mlplab.data.table.read.workbook_size import check_workbook
 from mlplab.errors import InputError
 from mlplab.text import listed, quoted
+
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
+_SHARED_CELL = re.compile(rb't="s"[^>]*><v>(\d{1,9})<')
 
 
 def read_workbook(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
     """The one sheet that has the wanted columns, unless `spelling` names another."""
-    check_workbook(path)
     merges = path.suffix.lower() != ".ods"  # calamine does not read that format's
     try:
+        if zipfile.is_zipfile(path):
+            _check_unpacked(path)
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             chosen = [name for name in names if fold(name) == fold(spelling.sheet or name)]
             sheets = {
                 name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in chosen
             }
-    except (CalamineError, OSError) as error:
+    except (
+        CalamineError,
+        OSError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+    ) as error:
         raise InputError(f"{path} cannot be read as a spreadsheet: {error}") from None
     if not sheets:
         option = spelling.option("sheet", str(spelling.sheet))
@@ -66,3 +88,45 @@ def _rows(sheet: CalamineSheet, start: int, merges: bool) -> list[list[Any]]:
             for row in rows[top : bottom + 1]:
                 row[left : right + 1] = [rows[top][left]] * len(row[left : right + 1])
     return rows
+
+
+def _check_unpacked(path: Path) -> None:
+    """Calamine holds every sheet whole, and aborts the process if memory runs out."""
+    with zipfile.ZipFile(path) as book:
+        check_unpacked(path.name, sum(part.file_size for part in book.infolist()))
+        # A text is stored once, but held in memory for each cell that has it.
+        lengths = [
+            len(text)
+            for block in _blocks(book, "xl/sharedStrings.xml", b"</si>")
+            for text in block.split(b"</si>")[:-1]
+        ]
+        size = 0
+        for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, book.namelist()):
+            rows = columns = 0
+            for block in _blocks(book, name, b"</row>"):
+                used = map(int, _SHARED_CELL.findall(block))
+                size += sum(lengths[i] for i in used if i < len(lengths))
+                check_unpacked(path.name, size)
+                if cells := _FILLED_CELL.findall(block):
+                    rows = max(rows, int(cells[-1][1]))
+                    columns = max(columns, *map(_column_number, dict(cells)))
+            if rows * columns > MAX_CELLS:
+                raise InputError(
+                    f"{path.name} has a sheet that reaches row {rows:,} and column "
+                    f"{columns:,}, and the limit is {MAX_CELLS:,} cells. Delete stray cells."
+                )
+
+
+def _blocks(book: zipfile.ZipFile, name: str, end: bytes) -> Iterator[bytes]:
+    """A part of the workbook, if it has it, in pieces that close with `end`."""
+    if name not in book.namelist():
+        return
+    with book.open(name) as part:
+        rest = b""
+        while block := part.read(2**22 + len(rest)):
+            whole, found, rest = (rest + block).rpartition(end)
+            yield whole + found
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
