@@ -28,7 +28,7 @@ def stored(real_record, tmp_path):
         found = copy.deepcopy(real_record)
         for key, value in (swept | (fixed or {})).items():
             group, _, name = key.rpartition(".")
-            value = [value] if name == "hidden_sizes" else value
+            value = [value] if name == "hidden_sizes" and isinstance(value, int) else value
             (found["config"][group] if group else found["config"])[name] = value
         found["data"]["rows"]["val"] = 1000
         overrides = [f"{key}={value}" for key, value in (swept | (fixed or {})).items()]

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -10,7 +11,10 @@ import pytest
 from rich.console import Console
 from support import SMALL, leaderboard, result
 
+from mlplab import Results
 from mlplab.analysis.leaderboard.board import Leaderboard
+from mlplab.analysis.leaderboard.cells import ranking_grid
+from mlplab.analysis.leaderboard.levels import SIZES, levels
 from mlplab.errors import InputError
 from mlplab.runs.curves import EventFile
 from mlplab.runs.live import is_locked
@@ -323,7 +327,9 @@ def test_leaderboard_csv_and_the_tidy_epochs(mlplab, train):
         ]
     scores = [float(row["val/acc"]) for row in found]
     assert sum(scores[:2]) >= sum(scores[2:])
-    assert mlplab("leaderboard run --trials").out == (sweep / "leaderboard.csv").read_text()
+    timed = list(csv.DictReader(io.StringIO(mlplab("leaderboard run --trials").out)))
+    assert list(timed[0]) == [*found[0], "started", "ended", "seconds"]
+    assert [{key: row[key] for key in found[0]} for row in timed] == found
 
     mlplab("leaderboard run --epochs -o epochs.csv")
     epochs = list(csv.DictReader(io.StringIO((sweep.parent / "epochs.csv").read_text())))
@@ -421,3 +427,155 @@ def test_where_keeps_the_trials_that_match(mlplab, two_sweeps, where, kept):
 )
 def test_a_where_that_matches_nothing_says_what_there_is(mlplab, two_sweeps, where, said):
     assert said in mlplab(f"leaderboard . --where {where}", status=2).err
+
+
+@pytest.mark.parametrize(
+    "where",
+    ["lr=0.3", ["optimizer.lr=0.3"], {"optimizer.lr": 0.3, "model.hidden_sizes": [8, [64]]}],
+)
+def test_results_of_several_folders(two_sweeps, tmp_path, where):
+    found = Results("a", "b", where=where)
+    assert [trial.name for trial in found.trials] == ["b/0", "b/1"]
+    assert (found.best.folder, found.leaderboard[0]["trials"]) == (tmp_path / "b/1", ["b/1"])
+    with pytest.raises(InputError, match=r"such as results\.best"):
+        os.fspath(found)
+    assert len(Results(tmp_path).trials) == 4
+
+
+def test_times_are_shown_for_each_trial(mlplab, stored):
+    path = stored({"acc": 0.5}) / "0/result.json"
+    times = {"started": "2020-01-01T10:00:00+00:00", "ended": "2020-01-01T10:00:09+00:00"}
+    times |= {"seconds": 8.5}
+    path.write_text(json.dumps(json.loads(path.read_text()) | times))
+    assert times.items() <= rows(mlplab, "sweep --trials")[0].items()
+    assert times.items() <= vars(Results("sweep").trials[0]).items()
+
+
+def test_latex_is_a_booktabs_table_with_text_escaped(mlplab, stored, tmp_path):
+    odd = {"model__my_key": "50%&#$_{}~^\\x[<é中--"}
+    stored(*seeds(0.1, 0.79, 0.81, **odd), *seeds(0.1, 0.78, 0.8, model__my_key="b"))
+    mlplab("leaderboard sweep -o table.tex")
+    text = (tmp_path / "table.tex").read_text()
+    spelt = r"50\%\&\#\$\_\{\}\textasciitilde{}\textasciicircum{}\textbackslash{}x{[}\textless{}"
+    assert [line for line in text.splitlines() if not line.startswith("%")] == [
+        r"\begin{tabular}{rllrrrr}",
+        r"\toprule",
+        r"\# & trial & my\_key & val/acc & val/loss & n & params \\",
+        r"\midrule",
+        rf"1 & 0, 1 & {spelt}\'{{e}}U+4E2D-{{}}- "
+        r"& 0.8000 $\pm$ 0.0141 & 0.2000 $\pm$ 0.0141 & 2 & 322 \\",
+        r"$\approx$2 & 2, 3 & b & 0.7900 $\pm$ 0.0141 & 0.2100 $\pm$ 0.0141 & 2 & 322 \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    assert spelt in mlplab("leaderboard sweep --trials --format latex").out
+
+
+def commands(mlplab, arguments="sweep"):
+    out = mlplab(f"leaderboard {arguments}").out
+    return re.findall(r"^  mlplab (.*)", out, re.MULTILINE)
+
+
+def axis(key, values, best):
+    """Two seeds each, so that none are asked for."""
+    return [
+        {key: value, "seed": seed, "acc": 0.9 if value == best else 0.5}
+        for value in values
+        for seed in (0, 1)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "best", "beyond"),
+    [
+        ("optimizer.lr", [0.03, 0.1, 0.3], 0.3, "1,3"),
+        ("optimizer.lr", [0.03, 0.1, 0.3], 0.03, "0.01,0.003"),
+        ("optimizer.lr", [0.03, 0.1, 0.3], 0.1, None),
+        ("optimizer.lr", [0.1, 0.3], 0.3, None),
+        ("optimizer.weight_decay", [0.0, 1e-4, 1e-3], 1e-3, "0.01,0.1"),
+        ("optimizer.momentum", [0.0, 0.5, 0.9], 0.9, "0.95,0.975"),
+        ("model.dropout", [0.0, 0.1, 0.2], 0.2, "0.3,0.4"),
+        ("model.dropout", [0.0, 0.1, 0.2], 0.0, None),
+        ("model.depth", [1, 2, 3], 1, "0"),
+        ("model.hidden_sizes", [8, 32, 128], 128, "256,512"),
+        ("data.batch_size", [16, 32, 64], 16, "8,4"),
+        ("data.batch_size", [1, 4, 16], 1, None),
+    ],
+)
+def test_a_best_value_at_an_edge_comes_with_the_next_ones(
+    mlplab, stored, key, values, best, beyond
+):
+    trials = axis(key, values, best)
+    if key == "model.depth":
+        trials = [t | {"fixed": {"model.hidden_sizes": [8] * t[key]}} for t in trials]
+    stored(*trials)
+    assert commands(mlplab) == ([f"extend sweep {key}={beyond}"] if beyond else [])
+
+
+def test_an_edge_that_only_where_made_gets_no_advice(mlplab, stored):
+    stored(*axis("optimizer.lr", [0.03, 0.1, 0.3, 1.0], 0.3))
+    assert commands(mlplab, "sweep --where lr=0.03,0.1,0.3") == []
+
+
+def test_advice_on_seeds_and_epochs(mlplab, stored):
+    rising = [0.5, 0.6, 0.9]
+    stored(*seeds(0.1, rising), *seeds(0.2, 0.5), name="my sweep")
+    assert commands(mlplab, "'my sweep'") == [
+        "extend 'my sweep' seed=1,2",
+        "extend 'my sweep' --top 2 trainer.max_epochs=9",
+    ]
+    assert commands(mlplab, "'my sweep/0'") == [
+        "train optimizer.lr=0.1 trainer.max_epochs=9 seed=0"
+    ]
+    stored(*seeds(0.1, rising, fixed={"trainer.max_epochs": 9}), name="longer")
+    assert not any(
+        "max_epochs=9" in line and "seed=1" not in line for line in commands(mlplab, ".")
+    )
+    stored(*seeds(0.1, rising), *seeds(0.2, None), name="unfinished")
+    assert commands(mlplab, "unfinished") == []
+
+
+def test_width_and_depth_are_the_hidden_sizes_by_another_name(mlplab, stored):
+    def trial(width, depth):
+        sizes = {"model.hidden_sizes": [width] * depth}
+        return {"model__width": width, "model__depth": depth, "fixed": sizes, "acc": width / 10}
+
+    stored(trial(4, 1), trial(8, 2), name="a")
+    stored({"seed": 1, "fixed": {"model.hidden_sizes": [8, 8]}, "acc": 0.8}, name="b")
+    stored({"fixed": {"model.hidden_sizes": [2, 2, 2]}, "acc": 0.1}, name="c")
+    found = [(row["model.width"], row["model.depth"], row["n"]) for row in rows(mlplab, ".")]
+    assert found == [(8, 2, 2), (4, 1, 1), (2, 3, 1)]
+
+
+def test_sizes_sort_in_the_table_as_figures_order_them(stored):
+    sizes = [[128], [16, 16], [8], [4, 4]]
+    sweep = stored(*({"fixed": {"model.hidden_sizes": size}, "acc": 0.5} for size in sizes))
+    [standings] = Leaderboard.read(sweep).standings
+    [column] = [column for column in ranking_grid(standings) if column.header == "hidden_sizes"]
+    in_table = [cell.text for cell in sorted(column.cells, key=lambda cell: cell.value)]
+    assert in_table == levels(standings.entries, SIZES).labels == ["4x4", "8", "16x16", "128"]
+
+
+def test_with_checkpoint_last_no_epoch_is_called_the_best(mlplab, stored):
+    last = {"fixed": {"checkpoint": "last"}}
+    sweep = stored(*seeds(0.1, 0.5, 0.6, **last))
+    assert "each at its last epoch" in mlplab("leaderboard sweep").out
+    assert "the last one counts" in mlplab("leaderboard sweep/0").out
+    (sweep / "0/result.json").unlink()
+    history = [{"train/loss": 1.0, "val/loss": 1.0, "val/acc": acc} for acc in (0.75, 0.25)]
+    EventFile(Run(sweep).trials()[0]).rewind(0, history)
+    with Run(sweep).lock():
+        assert rows(mlplab, "sweep/0")[0]["val/acc"] == 0.25
+
+
+@pytest.mark.parametrize("monitor", ["val/f1", "val/ap", "val/mine"])
+def test_nothing_is_claimed_of_a_metric_whose_noise_is_not_known(mlplab, stored, monitor):
+    baseline = {"name": "majority class", "metrics": {"val/acc": 0.95}}
+    same = {"fixed": {"monitor": monitor}, "data": {"details": {"baseline": baseline}}}
+    sweep = stored(*seeds(0.1, 0.9, 0.9, **same), *seeds(0.2, 0.2, 0.2, **same))
+    for path in sweep.glob("*/result.json"):
+        path.write_text(re.sub(r'"val/acc"(: [\d.]+)', rf'\g<0>, "{monitor}"\1', path.read_text()))
+    out = mlplab("leaderboard sweep").out
+    assert f"not tested, because the noise of {monitor} is not known" in out
+    assert "Nothing here beats" not in out
+    assert [row["within_noise"] for row in rows(mlplab)] == [None, None]

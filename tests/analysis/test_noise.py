@@ -10,6 +10,7 @@ from mlplab.analysis.leaderboard.row_noise import Variance, merit
 from mlplab.data.info import DataInfo
 from mlplab.runs.validation import Validation
 
+REGRESSION = ["val/rmse", "val/mae"]
 SWEEPS = 200
 AT_MOST = 0.08  # 5%, and two standard errors of a share of 200
 
@@ -22,31 +23,41 @@ class World:
 
     def __init__(
         self, rng, metric="val/acc", rows=80, group=1, rare=0.5, stored=True, seeds=5, epochs=1,
-        seed_spread=0.0,
+        seed_spread=0.0, scales=(1.0,),
     ):  # fmt: skip
         self.rng, self.metric, self.group, self.stored = rng, metric, group, stored
         self.seeds, self.epochs, self.seed_spread = seeds, epochs, seed_spread
-        self.regression, self.units = metric == "val/rmse", rows // group
+        self.regression, self.units = metric in REGRESSION, rows // group
+        self.scales = np.array(scales)  # of the targets, which lie one after another in `y`
         self.groups = np.repeat(np.arange(self.units), group)
         if self.regression:
             self.y = self.truth = self.draw()
         else:
             self.y = (self.groups < rare * self.units).astype(int)
             self.truth = 2.0 * self.y - 1
-        self.baseline = float(self.score(np.full(rows, -1e-9)))
+        self.baseline = float(self.score(np.full(len(self.y), -1e-9)))
         self.data = DataInfo(
             name="", hash="", rows={"val": rows}, input_shape=[1], pixels=False, offset=[0],
-            scale=[1], classes=None if self.regression else ["a", "b"],
+            scale=[1], classes=None if self.regression else ["a", "b"], target_scale=list(scales),
+            class_rows=[] if self.regression else np.bincount(self.y).tolist(),
             details={"baseline": {"metrics": {"val/acc": 1 - rare}}},
         )  # fmt: skip
 
     def draw(self, *shape):
-        return self.rng.normal(size=(*shape, self.units))[..., self.groups]
+        size = (*shape, len(self.scales), self.units)
+        return self.rng.normal(size=size)[..., self.groups].reshape(*shape, -1)
 
     def score(self, outputs):
         hits = (outputs > 0) == self.y
         if self.regression:
-            return np.sqrt(np.square(outputs - self.y).mean(-1))
+            errors = (outputs - self.y).reshape(*outputs.shape[:-1], len(self.scales), -1)
+            each = (
+                abs(errors).mean(-1) if self.metric == "val/mae" else np.sqrt((errors**2).mean(-1))
+            )
+            return (each * self.scales).mean(-1)
+        if self.metric == "val/auc":
+            gaps = outputs[..., self.y == 1, None] - outputs[..., None, self.y == 0]
+            return (1 + np.sign(gaps).mean((-1, -2))) / 2
         if self.metric == "val/loss":
             return np.logaddexp(0, -outputs * self.truth).mean(-1)
         if self.metric == "val/acc":
@@ -72,6 +83,9 @@ class World:
         return [Fold(self.metric, self.data, curves, list(map(max, curves)), predictions)]
 
     def validation(self, outputs):
+        if len(self.scales) > 1:
+            outputs, y = (values.reshape(len(self.scales), -1).T for values in (outputs, self.y))
+            return Validation(outputs, y, outputs, self.groups)
         answers = outputs if self.regression else (outputs > 0).astype(int)
         return Validation(np.c_[0 * outputs, outputs], self.y, answers, self.groups)
 
@@ -100,7 +114,14 @@ WORLDS = [
     {"metric": "val/loss"},
     {"metric": "val/rmse"},
     {"metric": "val/balanced_acc", "rare": 0.05},
+    {"metric": "val/mae"},
+    {"metric": "val/rmse", "scales": (1.0, 1.0, 50.0)},
+    {"metric": "val/mae", "scales": (1.0, 3.0)},
+    {"metric": "val/auc"},
+    {"metric": "val/auc", "rare": 0.1},
     {"rows": 200, "group": 10},
+    {"stored": False, "metric": "val/mae"},
+    {"stored": False, "metric": "val/auc", "rare": 0.2},
     {"stored": False},
     {"stored": False, "metric": "val/rmse"},
     {"stored": False, "metric": "val/loss"},

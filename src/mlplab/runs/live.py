@@ -12,6 +12,7 @@ from mlplab.errors import InputError
 from mlplab.runs.damage import event_ends
 from mlplab.runs.files import open_file
 from mlplab.runs.metrics import Metrics, score
+from mlplab.runs.ranking import keeps_last_epoch
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Result, Trial
 
@@ -45,12 +46,13 @@ class LiveResults:
             return stored
         history = stored.history + _logged_epochs(trial)[len(stored.history) :]
         best = len(history)
-        if history and (monitor := trial.record.monitor):
+        if history and (monitor := trial.record.monitor) and not keeps_last_epoch(trial.record):
             scores = [score(metrics, monitor) for metrics in history]
             best = scores.index(max(scores)) + 1
         return Running(
             overrides=stored.overrides,
             engine=stored.engine,
+            started=stored.started,
             history=history,
             best_epoch=best or None,
             metrics=history[best - 1] if history else {},

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,10 +10,11 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from mlplab.config.schema import SHIPPED
 from mlplab.config.validate import validate
 from mlplab.errors import InputError
 from mlplab.runs.metrics import Metrics, score
-from mlplab.runs.trial import Record, Result, Status, Trial
+from mlplab.runs.trial import Record, Result, Setting, Status, Trial
 
 # Settings that say how or where a trial ran, not what it computed. They count only if swept.
 _INCIDENTAL = {"engine", "workers", "save_seconds", "watch", "name", "tags", "notes"}
@@ -27,9 +29,10 @@ _LACKING: dict[tuple[Any, ...], dict[str, Any]] = {}
 
 def settings_of(record: Record) -> dict[str, Any]:
     """The config, less what differs between repeats: the seed and the fold."""
-    ignored = _INCIDENTAL - set(record.swept) | set(REPEAT_KEYS)
+    # A width and a depth are only another way to give the hidden sizes.
+    ignored = _INCIDENTAL - set(record.swept) | {*REPEAT_KEYS, *width_and_depth(record)}
     config = {k: v for k, v in with_defaults(record.config).items() if k not in ignored}
-    for group in ("data", "trainer"):
+    for group in ("data", "model", "trainer"):
         config[group] = {k: v for k, v in config[group].items() if f"{group}.{k}" not in ignored}
     return config
 
@@ -53,6 +56,19 @@ def with_defaults(config: dict[str, Any]) -> dict[str, Any]:
         }
     lacking = _LACKING[shape]
     return config | {k: sections[k] | v if k in sections else v for k, v in lacking.items()}
+
+
+def width_and_depth(record: Record) -> dict[str, Setting]:
+    """Hidden sizes have both, however they were given. Unequal layers have no one width."""
+    model = record.config["model"]
+    if model.get("_target_") not in SHIPPED["model"]:
+        return {}
+    sizes = model["hidden_sizes"]
+    return {"model.width": sizes[0] if len(set(sizes)) == 1 else None, "model.depth": len(sizes)}
+
+
+def keeps_last_epoch(record: Record) -> bool:
+    return record.config.get("checkpoint") == "last"
 
 
 def repeat_of(record: Record) -> tuple[int, int | None]:
@@ -160,6 +176,13 @@ def why_no_winner(ranked: list[Configuration]) -> str | None:
     return None
 
 
+def first_decides(found: list[list[Configuration]]) -> bool:
+    """Whether the first contest speaks for all, because the others only lack some of its folds."""
+    first, *others = (ranked[0] for ranked in found)
+    contest = contest_of(first.trials[0].record)
+    return all(contest_of(c.trials[0].record) == contest and c.folds < first.folds for c in others)
+
+
 def winning_trials(trials: list[Trial]) -> list[Trial]:
     """The repeats of the best configuration, or a lone trial that has weights, however it ended."""
     if len(trials) == 1:
@@ -167,16 +190,15 @@ def winning_trials(trials: list[Trial]) -> list[Trial]:
             status = trials[0].result().status
             raise InputError(f"{trials[0].folder} has no saved weights. Its status is {status}.")
         return trials
-    ranked, *others = contests(trials)
-    # A configuration that lacks some of the others' folds is passed over.
-    one_split = len({contest_of(trial.record) for trial in trials}) == 1
-    if one_split and all(other[0].folds < ranked[0].folds for other in others):
-        reason = why_no_winner(ranked)
-    else:
-        reason = f"its trials differ in {WHAT_PARTS_CONTESTS}"
+    found = contests(trials)
+    ranked = found[0]
+    reason = f"its trials differ in {WHAT_PARTS_CONTESTS}"
+    if first_decides(found):
+        reason = why_no_winner(ranked) or ""
     if reason:
+        folder = os.path.commonpath([trial.folder for trial in trials])
         raise InputError(
-            f"{trials[0].folder.parent} has no winner: {reason}. "
+            f"{folder} has no winner: {reason}. "
             f"Name one trial's folder, such as {ranked[0].trials[0].folder}"
         )
     return ranked[0].without_reruns().trials

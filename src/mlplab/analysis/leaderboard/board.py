@@ -6,11 +6,12 @@ from pathlib import Path
 
 from rich.console import Console
 
-from mlplab.analysis.leaderboard import layout
+from mlplab.analysis.leaderboard import latex, layout
 from mlplab.analysis.leaderboard.entry import Entry, differing_keys
 from mlplab.analysis.leaderboard.formats import Row
 from mlplab.analysis.leaderboard.standings import Standings
 from mlplab.analysis.leaderboard.where import select
+from mlplab.errors import InputError
 from mlplab.runs.live import LiveResults, Running
 from mlplab.runs.ranking import (
     REPEAT_KEYS,
@@ -20,7 +21,7 @@ from mlplab.runs.ranking import (
     contests,
     repeat_of,
 )
-from mlplab.runs.run import find_runs
+from mlplab.runs.run import Run, find_runs
 from mlplab.runs.trial import Result, Trial
 from mlplab.text import printable
 
@@ -31,14 +32,19 @@ class Leaderboard:
     """One `Standings` for each data set, split, set of folds and monitor among the trials."""
 
     def __init__(self, trials: Sequence[Trial], where: Sequence[str] = ()) -> None:
-        trials = list({trial.folder: trial for trial in trials}.values())
-        parents = {trial.folder.parent for trial in trials}
-        root = Path(os.path.commonpath(list(parents)))
-        trials = select(trials, where)
+        every = {trial.folder: trial for trial in trials}
+        parents = {folder.parent for folder in every}
+        self.root = root = Path(os.path.commonpath(list(parents)))
+        self.trials = trials = select(list(every.values()), where)
+        kept = {trial.folder for trial in trials}
+        left_out = [trial for folder, trial in every.items() if folder not in kept]
+        whole = frozenset(parent for parent in parents if _holds_only(Run(parent), kept))
         found = contests(trials, LiveResults())
         groups = [[Entry(configuration, root) for configuration in ranked] for ranked in found]
         self.keys = differing_keys([entry for entries in groups for entry in entries])
-        self.standings = [Standings(entries, _title(entries, groups)) for entries in groups]
+        self.standings = [
+            Standings(entries, _title(entries, groups), whole, left_out) for entries in groups
+        ]
         # A trial's own row has what its sweep varied or, across runs, all that differs.
         self._trial_keys = list(dict.fromkeys(k for trial in trials for k in trial.record.swept))
         if len(parents) > 1 or not self._trial_keys:
@@ -79,13 +85,18 @@ class Leaderboard:
                 rows.append(row)
         return rows
 
-    def trial_rows(self) -> list[Row]:
-        """One for each trial, in the order of their configurations: leaderboard.csv."""
+    def trial_rows(self, *, timed: bool = False) -> list[Row]:
+        """One for each trial, in the order of their configurations.
+
+        A sweep's leaderboard.csv has no times, so that equal sweeps have equal files.
+        """
+        times = ["started", "ended", "seconds"] if timed else []
         metrics = dict.fromkeys(name for s in self.standings for name in s.metrics)
         return [
             row
             | {name: result.metrics.get(name) for name in metrics}
             | {"parameters": trial.record.parameters}
+            | {name: getattr(result, name) for name in times}
             for row, trial, result in self._trials()
         ]
 
@@ -99,11 +110,14 @@ class Leaderboard:
     def markdown(self, top: int | None = None) -> str:
         return "\n".join(layout.markdown(layout.lay_out(s, top)) for s in self.standings)
 
+    def latex(self, top: int | None = None) -> str:
+        return "\n".join(latex.ranking(standings, top) for standings in self.standings)
+
     def show(self, console: Console, top: int | None = TOP) -> None:
         for i, standings in enumerate(self.standings):
             if i:
                 console.print()
-            layout.show(layout.lay_out(standings, top), console)
+            layout.show(standings, top, console)
         if len(self.standings) > 1:
             console.print(f"\nThese differ in {WHAT_PARTS_CONTESTS}, so each is ranked on its own.")
 
@@ -117,6 +131,13 @@ class Leaderboard:
                 status = "running" if isinstance(result, Running) else result.status
                 row = {"trial": entry.name_of(trial), "status": status}
                 yield row | settings, trial, result
+
+
+def _holds_only(run: Run, folders: set[Path]) -> bool:
+    try:
+        return run.is_sweep and all(run.folder / name in folders for name in run.manifest().trials)
+    except InputError:
+        return False
 
 
 def _title(entries: list[Entry], groups: list[list[Entry]]) -> str:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mlplab.analysis.leaderboard.entry import Entry
+from mlplab.analysis.leaderboard.levels import SIZES, in_order
 from mlplab.analysis.leaderboard.standings import Standings
+from mlplab.runs.ranking import keeps_last_epoch
 from mlplab.runs.trial import Setting
 from mlplab.text import counted, measurement, printable, setting, some
 
@@ -34,6 +36,9 @@ def ranking_grid(standings: Standings, top: int | None = None) -> list[Column]:
     columns.append(Column("trial", names, "left", spare=1 if short else 5))
     for key, header in standings.headers.items():
         cells = [Cell(_setting(entry, key), entry.value(key)) for entry in entries]
+        if key == SIZES:
+            places = {value: i for i, value in enumerate(in_order(standings.entries, key))}
+            cells = [Cell(text, places[value]) for text, value in cells]
         columns.append(
             Column(printable(header), cells, "left", 4 if key in standings.implied else 0)
         )
@@ -78,7 +83,11 @@ def summary(standings: Standings, entry: Entry) -> str:
     """How one configuration ended, and which epoch its metrics are from."""
     results, monitor = entry.counted.results, standings.monitor
     if entry.n > 1:
-        epoch = f"its best epoch by {monitor}" if monitor else "its last epoch"
+        epoch = (
+            f"its best epoch by {monitor}"
+            if monitor and not keeps_last_epoch(entry.record)
+            else "its last epoch"
+        )
         return f"{entry.status}; mean ± sd of n={entry.n} trials, each at {epoch}"
     [result] = results
     ended = f"{entry.status} after {counted(len(result.history), 'epoch')}"
@@ -90,6 +99,8 @@ def summary(standings: Standings, entry: Entry) -> str:
         ended = entry.status
     if not monitor:
         return f"{ended}; with no validation split, the last one counts"
+    if keeps_last_epoch(entry.record):
+        return f"{ended}; the last one counts (checkpoint=last)"
     return f"{ended}; best by {monitor} at epoch {result.best_epoch}"
 
 
@@ -106,7 +117,9 @@ def verdict(standings: Standings) -> list[str]:
         tests = [metric for metric in standings.metrics if metric.startswith("test/")]
         scores = [f"{m} {winner.text(m)}" for m in sorted(tests, key=lambda m: m.endswith("loss"))]
         who = f"{'trials' if winner.n > 1 else 'trial'} {some(winner.names)}"
-        lines.append(printable(f"Best by {standings.monitor}: {who}, with {', '.join(scores)}"))
+        if scores:
+            who += f", with {', '.join(scores)}"
+        lines.append(printable(f"Best by {standings.monitor}: {who}"))
     return lines
 
 

@@ -11,7 +11,7 @@ from statistics import fmean
 from mlplab.analysis.leaderboard.noise import variance
 from mlplab.config.keys import by_key, flatten
 from mlplab.runs.live import Running, Unreadable
-from mlplab.runs.ranking import REPEAT_KEYS, Configuration, settings_of
+from mlplab.runs.ranking import REPEAT_KEYS, Configuration, settings_of, width_and_depth
 from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.text import measurement, printable, setting
 
@@ -51,7 +51,7 @@ class Entry:
 
     @cached_property
     def _values(self) -> dict[str, Setting]:
-        return {**self.record.choices, **self.settings}
+        return {**self.record.choices, **width_and_depth(self.record), **self.settings}
 
     def value(self, key: str) -> Setting:
         return self._values.get(key)
@@ -140,6 +140,9 @@ def implied_keys(entries: list[Entry], keys: list[str]) -> list[str]:
     named = set(by_key(overrides))
     named |= {f"{group}.{key}" for group in named for key in ("name", "_target_")}
     chosen = [key for key in keys if key in named]
+    shaped = "model.width" in chosen or "model.depth" in chosen
+    if shaped:
+        chosen = [key for key in chosen if key != "model.hidden_sizes"]
     told_apart = len({tuple(map(entry.value, chosen)) for entry in entries}) == len(entries)
     # Between two runs, a default or a config file may have changed: that follows from nothing.
     runs = defaultdict(list)
@@ -147,6 +150,8 @@ def implied_keys(entries: list[Entry], keys: list[str]) -> list[str]:
         runs[entry.counted.trials[0].folder.parent].append(entry)
 
     def follows(key: str) -> bool:
+        if key == "model.hidden_sizes" and shaped:
+            return True
         if key in _FOLLOW_THE_ACTIVATION or ("." in key and key.partition(".")[0] in named):
             return True
         values = [{entry.value(key) for entry in run} for run in runs.values()]

@@ -1,8 +1,9 @@
-"""Rows of plain values as CSV, JSON or Markdown."""
+"""Rows of plain values as CSV, JSON, Markdown or LaTeX."""
 
 import json
 from typing import Any
 
+from mlplab.analysis.leaderboard.latex import tabular
 from mlplab.text import csv_line, harmless, markdown_table
 
 Row = dict[str, Any]
@@ -19,6 +20,14 @@ def to_json(rows: list[Row]) -> str:
 def to_markdown(rows: list[Row]) -> str:
     header, *lines = _cells(rows)
     return markdown_table(header, lines)
+
+
+def to_latex(rows: list[Row]) -> str:
+    header, *lines = _cells(rows)
+    return tabular(header, lines, "l" * len(header))
+
+
+WRITERS = {"csv": to_csv, "json": to_json, "markdown": to_markdown, "latex": to_latex}
 
 
 def _cells(rows: list[Row]) -> list[list[Any]]:

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
+from mlplab.analysis.leaderboard.advice import advise, seed_commands
 from mlplab.analysis.leaderboard.cells import (
     Column,
     failures,
@@ -49,12 +50,19 @@ def lay_out(standings: Standings, top: int | None) -> Layout:
     return Layout(f"{standings.title}: {standings.heading}", ranking_grid(standings, top), lines)
 
 
-def show(layout: Layout, console: Console) -> None:
+def show(standings: Standings, top: int | None, console: Console) -> None:
+    """In a terminal, each piece of advice is followed by the command that acts on it."""
+
     def say(text: str, style: str = "") -> None:
         text = printable(text).replace(" ± ", "\0±\0")  # a mean stays on its deviation's line
         text = textwrap.fill(text, console.width, subsequent_indent="  ", break_on_hyphens=False)
         console.print(text.replace("\0", " "), style=style)
 
+    layout = lay_out(standings, top)
+    lines: dict[str, list[str]] = {line: [] for line in layout.lines}
+    if commands := seed_commands(standings):
+        lines[standings.noise_note] = commands
+    lines.update(advise(standings))
     say(layout.heading, "bold")
     kept = _fitted(layout.columns, console.width)
     if kept:
@@ -67,12 +75,14 @@ def show(layout: Layout, console: Console) -> None:
         for row in layout._replace(columns=kept).rows:
             table.add_row(*row)
         console.print(table, soft_wrap=False)
-    if layout.lines:
+    if lines:
         console.print()
     if left_out := [column.header for column in layout.columns if column not in kept]:
         say(f"No room for: {', '.join(left_out)}", "dim")
-    for line in layout.lines:
+    for line, commands in lines.items():
         say(line)
+        for command in commands:
+            console.print(f"  {printable(command)}", style="cyan", soft_wrap=True)  # to be copied
 
 
 def _fitted(columns: list[Column], width: int) -> list[Column]:

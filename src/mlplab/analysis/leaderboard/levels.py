@@ -1,8 +1,10 @@
 """A swept key's values as a few ordered levels, even when a search gave each trial its own."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median
 
 from mlplab.analysis.leaderboard.entry import Entry
@@ -30,6 +32,26 @@ def spelt(value: Setting) -> str:
     return without_absolute_paths(setting(value))
 
 
+def in_order(entries: Sequence[Entry], key: str) -> list[Setting]:
+    """The key's distinct values, as tables sort them and figures draw them.
+
+    Numbers come before names. Hidden sizes go by the weights that a plain MLP of them has.
+    """
+
+    def place(value: Setting) -> tuple[float, str]:
+        if key == SIZES and value is not None:
+            data = entries[0].record.data
+            widths = [
+                data.in_features,
+                *map(int, re.findall(r"\d+", str(value))),
+                data.out_features,
+            ]
+            return sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths)), str(value)
+        return value if isinstance(value, int | float) else math.inf, setting(value)
+
+    return sorted({entry.value(key) for entry in entries}, key=place)
+
+
 def levels(entries: Sequence[Entry], key: str) -> Levels:
     """`entries` are best first. Of too many names, the best are kept."""
     values = {entry: entry.value(key) for entry in entries}
@@ -42,12 +64,7 @@ def levels(entries: Sequence[Entry], key: str) -> Levels:
         return _ranges(key, f"{key}, as parameters", sizes)
     if len(distinct) > _MOST_LEVELS and numeric:
         return _ranges(key, key, {entry: float(value or 0) for entry, value in values.items()})
-    kept: list[Setting] = distinct[:_MOST_LEVELS]
-    if key == SIZES:
-        parameters = {value: entry.record.parameters for entry, value in values.items()}
-        kept.sort(key=lambda value: parameters[value])
-    else:
-        kept.sort(key=lambda v: (v if isinstance(v, int | float) else math.inf, setting(v)))
+    kept = [value for value in in_order(list(values), key) if value in distinct[:_MOST_LEVELS]]
     name = key if len(kept) == len(distinct) else f"{key}, the best {len(kept)}"
     of = {entry: kept.index(value) for entry, value in values.items() if value in kept}
     return Levels(key, name, [spelt(value) for value in kept], of, numeric or key == SIZES)

@@ -25,7 +25,7 @@ LEVEL = 0.05
 _SHARED_TRAINING = 2
 _ONE_BY_ONE = 20  # rivals; past these, the first that falls behind is found by bisection
 
-Verdict = Literal["within noise", "behind", "unsteady", "one seed", "unknown groups"]
+Verdict = Literal["within noise", "behind", "unsteady", "one seed", "unknown groups", "untestable"]
 
 
 def variance(values: Sequence[float]) -> float:

@@ -17,16 +17,25 @@ class Variance(NamedTuple):
     freedom: float  # the degrees of freedom of its estimate
 
 
+def has_known_noise(metric: str, data: DataInfo) -> bool:
+    """Of any other metric, such as F1 or a user's own, nothing is claimed."""
+    if data.classes is None:
+        return metric in ("val/loss", "val/rmse", "val/r2", "val/mae")
+    if metric == "val/auc":
+        return len(data.classes) == 2
+    return metric in ("val/loss", "val/acc", "val/balanced_acc")
+
+
 def merit(metric: str, value: float, data: DataInfo) -> float:
     """A score on the scale on which it is tested. Larger is better.
 
-    Every regression metric becomes the logarithm of the squared error, whose noise does not
-    depend on its size.
+    Every regression metric becomes the logarithm of the squared or the absolute error, whose noise
+    does not depend on its size.
     """
     if data.classes is not None:
         return -value if metric == "val/loss" else value
-    squared_error = {"val/rmse": value * value, "val/r2": 1 - value}.get(metric, value)
-    return -math.log(max(squared_error, _TINY))
+    error = {"val/rmse": value * value, "val/r2": 1 - value}.get(metric, value)
+    return -math.log(max(error, _TINY))
 
 
 class RowScores(NamedTuple):
@@ -45,8 +54,7 @@ class RowScores(NamedTuple):
         groups = rows if seeds[0].groups is None else _numbered(seeds[0].groups)
         even = np.full(len(y), 1 / len(y))
         if data.classes is None:
-            errors = np.square([seed.answers.ravel().astype(float) - y for seed in seeds])
-            parts = -errors / np.maximum(errors.sum(1, keepdims=True), _TINY)
+            parts = np.array([_error_parts(seed, metric, data) for seed in seeds])
             return cls(parts, np.zeros_like(rows), groups, even)
         classes = _numbered(y)
         if metric == "val/loss":
@@ -55,9 +63,12 @@ class RowScores(NamedTuple):
             losses = np.log(np.exp(outputs).sum(2)) - outputs[:, rows, y]
             return cls(-losses / len(y), classes, groups, even)
         counts = np.bincount(classes)
-        weights = 1 / (len(counts) * counts[classes]) if metric == "val/balanced_acc" else even
-        hits = np.array([seed.answers == y for seed in seeds])
+        weights = even if metric == "val/acc" else 1 / (len(counts) * counts[classes])
         floor = float(np.sum(weights**2 / counts[classes])) / 2  # half a row of each class
+        if metric == "val/auc":
+            ordered = np.array([_pairs_in_order(seed) for seed in seeds])
+            return cls(ordered / counts[classes], classes, groups, weights, floor)
+        hits = np.array([seed.answers == y for seed in seeds])
         return cls(hits * weights, classes, groups, weights, floor)
 
     def of_mean_minus(self, other: np.ndarray | float) -> Variance:
@@ -84,7 +95,8 @@ def typical_variance(metric: str, merit: float, data: DataInfo) -> float:
     """Of one trial's merit, judged from its size alone. It takes the rows to be independent."""
     rows: float = data.rows["val"]
     if data.classes is None:
-        return 2 / rows  # as for normal errors
+        # As for normal errors. The mean of several targets varies no more than one does.
+        return (math.pi / 2 - 1 if metric == "val/mae" else 2) / rows
     if metric == "val/loss":
         return 2 * abs(merit) / rows
     largest = data.details.get("baseline", {}).get("metrics", {}).get("val/acc")
@@ -92,8 +104,37 @@ def typical_variance(metric: str, merit: float, data: DataInfo) -> float:
         # Rare classes count for more, so the rows are worth fewer.
         others = len(data.classes) - 1
         rows *= (others + 1) ** 2 / (1 / largest + others**2 / (1 - largest))
+    if metric == "val/auc":
+        # Its variance is at most that of an accuracy on the rarer class.
+        rarer = min(data.class_rows) / sum(data.class_rows) if data.class_rows else 0.5
+        rows = max(1, rows * rarer)
     share = (min(max(merit, 0), 1) * rows + 1) / (rows + 2)  # so that 1.0 is not taken as certain
     return share * (1 - share) / rows
+
+
+def _error_parts(seed: Validation, metric: str, data: DataInfo) -> np.ndarray:
+    """Each row's share of the error, negated. A target counts as much as it does in the metric."""
+    y = seed.y.reshape(len(seed.y), -1).astype(float)
+    errors = abs(seed.answers.reshape(y.shape) - y) ** (1 if metric == "val/mae" else 2)
+    totals = np.maximum(errors.sum(0), _TINY)
+    in_metric = {
+        "val/loss": totals,
+        "val/rmse": np.sqrt(totals) * data.target_scale,
+        "val/mae": totals * data.target_scale,
+        "val/r2": totals / np.maximum(y.var(0), _TINY),
+    }[metric]
+    return -(errors / totals) @ (in_metric / in_metric.sum())
+
+
+def _pairs_in_order(seed: Validation) -> np.ndarray:
+    """For each row, the share of the other class that it is ranked rightly against (DeLong)."""
+    lean = seed.outputs[:, 1].astype(float) - seed.outputs[:, 0]
+    shares = np.empty(len(lean))
+    for label, sign in ((0, -1), (1, 1)):
+        own, others = sign * lean[seed.y == label], np.sort(sign * lean[seed.y != label])
+        below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+        shares[seed.y == label] = below / (2 * max(1, len(others)))
+    return shares
 
 
 def _numbered(values: np.ndarray) -> np.ndarray:

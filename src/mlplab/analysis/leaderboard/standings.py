@@ -1,8 +1,10 @@
 """Configurations that can be ranked against each other, and what may be said of the result."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from mlplab.analysis.leaderboard.entry import CODE, Entry, differing_keys, implied_keys
 from mlplab.analysis.leaderboard.noise import (
@@ -13,9 +15,10 @@ from mlplab.analysis.leaderboard.noise import (
     find_leaders,
     folds_of,
 )
-from mlplab.analysis.leaderboard.row_noise import merit
+from mlplab.analysis.leaderboard.row_noise import has_known_noise, merit
 from mlplab.runs.live import Running
 from mlplab.runs.ranking import repeat_of, why_no_winner
+from mlplab.runs.trial import Result, Trial
 from mlplab.text import counted, measurement, some
 
 _SPLITS = ["train", "val", "test"]
@@ -25,6 +28,8 @@ _SPLITS = ["train", "val", "test"]
 class Standings:
     entries: list[Entry]  # best first
     title: str
+    whole_sweeps: frozenset[Path] = frozenset()  # the folders that have every trial on the board
+    left_out: Sequence[Trial] = ()  # by --where
 
     @property
     def monitor(self) -> str | None:
@@ -98,6 +103,8 @@ class Standings:
         def rival(index: int) -> list[Fold]:
             return folds_of(self.rivals[index].counted, str(self.monitor))
 
+        if not has_known_noise(str(self.monitor), self.entries[0].record.data):
+            return Leaders(0, "untestable")
         return find_leaders(self._winners_folds, rival, len(self.rivals))
 
     @cached_property
@@ -110,15 +117,28 @@ class Standings:
         return {entry: place < tied for place, entry in enumerate(judged)}
 
     @cached_property
+    def unfinished(self) -> list[Result]:
+        return [r for e in self.entries for r in e.counted.results if r.status == "interrupted"]
+
+    @property
+    def needs_seeds(self) -> bool:
+        """Whether more seeds could settle which of the leaders is better."""
+        if not self.rivals:
+            return False
+        tied, verdict = self._leaders
+        winner = self.entries[0]
+        one_seed = winner.n == len(winner.counted.folds)
+        return one_seed if tied or verdict == "untestable" else verdict in ("one seed", "unsteady")
+
+    @cached_property
     def notes(self) -> list[str]:
         """What a reader must know before trusting the order."""
         notes = []
         if self.no_winner and len(self.entries) > 1:
             notes.append(f"No winner: {self.no_winner}.")
         if self.rivals:
-            notes.append(self._noise_note())
-        results = [result for entry in self.entries for result in entry.counted.results]
-        if unfinished := [result for result in results if result.status == "interrupted"]:
+            notes.append(self.noise_note)
+        if unfinished := self.unfinished:
             running = any(isinstance(result, Running) for result in unfinished)
             state = "Still training" if running else "Not finished"
             notes.append(f"{state}: {counted(len(unfinished), 'trial')}, so this may change.")
@@ -139,12 +159,20 @@ class Standings:
 
     def _baseline_note(self, winner: Entry) -> str | None:
         name, scores = winner.baseline or ("", {})
-        # The baseline has no loss, so a ranking by loss is judged on another metric.
-        known = (metric for metric in self.compared if metric in scores)
-        if (metric := next(known, None)) is None:
+        data, metric = winner.record.data, str(self.monitor)
+        # The baseline has no loss, so a ranking by loss is judged on another metric. So are the
+        # errors of a regression. But a good AUC or F1 can go with the majority class's accuracy.
+        if metric not in scores and (metric == "val/loss" or data.classes is None):
+            metric = next((m for m in self.compared if m in scores), metric)
+        chance = {"val/auc": 0.5} if name else {}
+        scores = chance | scores
+        if metric not in scores or not has_known_noise(metric, data):
             return None
         folds = self._winners_folds if metric == self.monitor else folds_of(winner.counted, metric)
-        trivial = [f.data.details.get("baseline", {}).get("metrics", {}).get(metric) for f in folds]
+        trivial = [
+            (chance | f.data.details.get("baseline", {}).get("metrics", {})).get(metric)
+            for f in folds
+        ]
         if not folds or None in trivial or beats_baseline(folds, trivial, len(self.entries)):
             return None
         note = (
@@ -157,15 +185,19 @@ class Standings:
             note += f" A real gain can hide in the noise of {rows}: data.folds=5 scores on more."
         return note
 
-    def _noise_note(self) -> str:
+    @property
+    def noise_note(self) -> str:
         tied, verdict = self._leaders
-        seeds = min(len(fold.best) for fold in self._winners_folds) if self._winners_folds else 0
         first = repeat_of(self.entries[0].record)[0]
         add = f"add seed={','.join(str(first + i) for i in range(3))} to measure"
+        if verdict == "untestable":
+            note = f"#1's lead is not tested, because the noise of {self.monitor} is not known."
+            return f"{note} More seeds would show how much it varies." if self.needs_seeds else note
         if tied:
             note = f"The leaders are within noise: #1 and {counted(tied, 'other')}, marked ≈."
-            more = f" With one seed there may be more: {add} it."
-            return note + more if seeds == 1 and verdict == "one seed" else note
+            if verdict == "one seed":
+                return f"{note} With one seed there may be more: {add} it."
+            return f"{note} More seeds may tell them apart." if self.needs_seeds else note
         if verdict == "behind":
             return (
                 f"#1 leads #2 by more than the noise of rows and seeds (at the {LEVEL:.0%} level)."

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,12 +11,24 @@ from mlplab.analysis.leaderboard.levels import SIZES
 from mlplab.config.keys import flatten
 from mlplab.errors import InputError
 from mlplab.models.builder import format_hidden_sizes, parse_hidden_sizes
-from mlplab.runs.ranking import with_defaults
-from mlplab.runs.trial import Record, Setting, Trial
+from mlplab.runs.ranking import width_and_depth, with_defaults
+from mlplab.runs.trial import Record, Trial
 from mlplab.text import printable, setting, some
 
 # A comma inside brackets or quotes belongs to the value.
 _VALUE = re.compile(r"""(?:\[[^\]]*\]|\{[^}]*\}|'[^']*'|"[^"]*"|[^,])+""")
+
+
+def as_conditions(where: str | Sequence[str] | Mapping[str, Any]) -> list[str]:
+    """From Python's ways to give them. As in a sweep, a dict's list holds alternatives."""
+    if not isinstance(where, Mapping):
+        return [where] if isinstance(where, str) else list(where)
+    conditions = []
+    for key, given in where.items():
+        values = given if isinstance(given, list | tuple | range | set) else [given]
+        spelt = (json.dumps(value, default=str, ensure_ascii=False) for value in values)
+        conditions.append(f"{key}={','.join(spelt)}")
+    return conditions
 
 
 def select(trials: Sequence[Trial], where: Sequence[str]) -> list[Trial]:
@@ -57,14 +69,6 @@ def select(trials: Sequence[Trial], where: Sequence[str]) -> list[Trial]:
             )
         )
     return [trials[i] for i in sorted(kept)]
-
-
-def width_and_depth(record: Record) -> dict[str, Setting]:
-    """Hidden sizes have both, however they were given. Unequal layers have no one width."""
-    sizes = record.config["model"].get("hidden_sizes")
-    if not isinstance(sizes, list):
-        return {}
-    return {"model.width": sizes[0] if len(set(sizes)) == 1 else None, "model.depth": len(sizes)}
 
 
 def _values(record: Record) -> dict[str, list[Any]]:
