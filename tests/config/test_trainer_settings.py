@@ -13,7 +13,7 @@ from support import SMALL, outcome, points, result, trial_folders
 
 import mlplab as package
 from mlplab.config.schema import TrainerConfig
-from mlplab.training.loggers import LoggerFeed
+from mlplab.training.lightning_private import take_own_folder
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
 
 QUIET = f"{SMALL} watch=false"
@@ -62,7 +62,7 @@ def test_loggers_that_found_the_same_version_free_get_one_each(monkeypatch):
     monkeypatch.setattr(CSVLogger, "_get_next_version", lambda self: 0)
     loggers = [CSVLogger("logs") for _ in range(3)]
     for logger in loggers:
-        LoggerFeed([logger]).take_own_folders()
+        take_own_folder(logger)
     assert [logger.version for logger in loggers] == [0, 1, 2]
 
 
