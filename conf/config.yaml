@@ -29,8 +29,15 @@ tags: []
 notes: null
 
 loss:
+  _target_: null # or a loss of your own, such as torch.nn.HuberLoss
   label_smoothing: 0.0
   class_weight: null # balanced, a list in the order of the classes, or {name:weight}
+
+metric: # one of your own, computed each epoch. monitor=val/metric ranks by it.
+  _target_: null
+  direction: null # max or min, whichever is better
+  takes: null # answers, which is the default, or probabilities
+  name: null # by default, the function's
 
 hydra:
   job:

@@ -164,3 +164,22 @@ class Endings(Callback):
 class Activated(nn.Sequential):
     def __init__(self, in_features, out_features, make, last):
         super().__init__(nn.Linear(in_features, 3), make(), last, nn.Linear(5, out_features))
+
+
+class Snake(nn.Module):
+    """An activation with a weight, which it draws."""
+
+    def __init__(self, spread=0.1):
+        super().__init__()
+        self.frequency = nn.Parameter(1 + spread * torch.randn(()))
+
+    def forward(self, x):
+        return x + (self.frequency * x).sin() ** 2
+
+
+def wrong_share(truth, answers, times=1):
+    return times * (truth != answers).mean()
+
+
+def brier(truth, probabilities):
+    return ((probabilities - truth) ** 2).mean()

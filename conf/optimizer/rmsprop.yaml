@@ -1,3 +1,4 @@
+_target_: null # or a class of your own, such as torch.optim.Adagrad
 name: rmsprop
 lr: 0.001
 weight_decay: 0.0

@@ -1,3 +1,4 @@
+_target_: null # or a class of your own, such as torch.optim.Adagrad
 name: sgd
 lr: 0.1
 momentum: 0.0

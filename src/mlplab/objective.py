@@ -6,6 +6,7 @@ Importing this needs no torch.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from mlplab.config.schema import LossConfig, TrialConfig
+
+
+Scorer = Callable[[np.ndarray, np.ndarray], float]  # of what `decode` and `truth` return
+# These need a whole split's predictions at once, so training computes one only if it is monitored.
+UNTALLIED = ["val/auc", "val/ap", "val/f1", "val/mae"]
 
 
 class Scoring(NamedTuple):
@@ -76,9 +82,13 @@ class Objective(ABC):
     def metrics(self, totals: list[float]) -> dict[str, float]:
         """From one trial's tallies, added up over a split."""
 
+    @property
     @abstractmethod
+    def scorers(self) -> dict[str, Scorer]: ...
+
     def evaluate(self, decoded: np.ndarray, truth: np.ndarray) -> dict[str, float]:
         """Every metric, from what `decode` and `truth` return. An undefined one is NaN."""
+        return {name: float(score(decoded, truth)) for name, score in self.scorers.items()}
 
     @abstractmethod
     def decode(self, outputs: "Tensor") -> "Tensor":
@@ -102,7 +112,7 @@ class Classification(Objective):
     smoothing: float = 0.0
 
     loss_name = "cross_entropy"
-    monitors = ["val/acc", "val/balanced_acc", "val/loss"]
+    monitors = ["val/acc", "val/balanced_acc", "val/auc", "val/ap", "val/f1", "val/loss"]
     output_name = "probabilities"
 
     @property
@@ -189,15 +199,15 @@ class Classification(Objective):
             "balanced_acc": math.fsum(recalls) / len(recalls),
         }
 
-    def evaluate(self, decoded: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-        answers = self.decide(decoded)
+    @property
+    def scorers(self) -> dict[str, Scorer]:
         return {
-            "loss": scores.log_loss(decoded, truth),
-            "acc": scores.accuracy(answers, truth),
-            "balanced_acc": scores.balanced_accuracy(answers, truth),
-            "auc": scores.auc(decoded, truth),
-            "ap": scores.average_precision(decoded, truth),
-            "f1": scores.f1(answers, truth, self.outputs),
+            "loss": scores.log_loss,
+            "acc": lambda p, y: scores.accuracy(self.decide(p), y),
+            "balanced_acc": lambda p, y: scores.balanced_accuracy(self.decide(p), y),
+            "auc": scores.auc,
+            "ap": scores.average_precision,
+            "f1": lambda p, y: scores.f1(self.decide(p), y, self.outputs),
         }
 
     def decode(self, outputs: "Tensor") -> "Tensor":
@@ -218,7 +228,7 @@ class Regression(Objective):
     scale: tuple[float, ...]
 
     loss_name = "squared_error"
-    monitors = ["val/rmse", "val/r2", "val/loss"]
+    monitors = ["val/rmse", "val/r2", "val/mae", "val/loss"]
     output_name = "prediction"
 
     @property
@@ -268,13 +278,13 @@ class Regression(Objective):
             for name in each[0]
         }
 
-    def evaluate(self, decoded: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-        truth = truth.reshape(decoded.shape)
+    @property
+    def scorers(self) -> dict[str, Scorer]:
         return {
-            "loss": float(np.square((decoded - truth) / self.scale).mean()),
-            "rmse": scores.rmse(decoded, truth),
-            "r2": scores.r2(decoded, truth),
-            "mae": scores.mae(decoded, truth),
+            "loss": lambda values, y: np.square((values - y) / self.scale).mean(),
+            "rmse": scores.rmse,
+            "r2": scores.r2,
+            "mae": scores.mae,
         }
 
     def decode(self, outputs: "Tensor") -> "Tensor":
@@ -289,6 +299,9 @@ class Regression(Objective):
 
     def answers(self, decoded: "Tensor") -> list[float]:
         return decoded.tolist()
+
+
+MONITORS = list(dict.fromkeys(Classification.monitors + Regression.monitors))
 
 
 @lru_cache(1024)

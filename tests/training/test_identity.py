@@ -26,6 +26,12 @@ RECIPES = {
     "model.hidden_sizes=[],16,150 optimizer.momentum=0.9 optimizer.weight_decay=0.01",
     "table": "data=table data.path=birds.csv data.target=mass data.drop=[seen] data.folds=2 "
     "model.hidden_sizes=40",
+    "textbook": "data=moons data.rows=700 data.batch_size=279 model.hidden_sizes=24x70 "
+    "model.activation=prelu,elu,selu,mish optimizer=adam,rmsprop model.norm=batch "
+    "model.dropout=[0.2,0] model.init=orthogonal model.init_scale=0.5 schedule=step "
+    "loss.class_weight=balanced optimizer.weight_decay=0.01",
+    "nesterov": "data=spirals data.rows=200 optimizer.momentum=0.9 optimizer.nesterov=true "
+    "loss.class_weight=[1,3] model.activation=selu",
     "bf16": "data=circles data.rows=100 model.init=normal trainer.precision=bf16-mixed",
 }
 # Every machine must give these. A change to them is a change to users' results: it needs a reason,
@@ -35,6 +41,8 @@ HASHES = {
     "moons": "34fcd52b862fe834",
     "images": "727745cda49f84fc",
     "table": "0883a7c8afa3698b",
+    "textbook": "X1",
+    "nesterov": "X2",
     "bf16": "0ed0a735b922adea",
 }
 

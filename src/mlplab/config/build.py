@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlplab.config.keys import by_key
 from mlplab.config.schema import MLPConfig, OwnModel, TrialConfig
+from mlplab.config.section import OwnPart
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.seeds import stream_seed
@@ -37,7 +38,14 @@ def instantiate(node: Any, **more: Any) -> Any:
         bind(*positional, **arguments)
     except TypeError as error:
         raise InputError(f"_target_={node['_target_']}: {error}") from None
+    except ValueError:
+        pass  # a function written in C, such as torch.sin, has no signature to check
     return call if node.get("_partial_") else call()
+
+
+def as_callable(node: dict[str, Any]) -> Callable[..., Any]:
+    """A class is built from its arguments. A function is given them at each call."""
+    return instantiate(node | {"_partial_": not inspect.isclass(locate(node["_target_"]))})
 
 
 def locate(name: str) -> Callable[..., Any]:
@@ -60,13 +68,20 @@ def without_inherited_keys(model: OwnModel, overrides: Sequence[str]) -> OwnMode
     return OwnModel.model_validate(model.model_dump(exclude=inherited))
 
 
+def build_activation(part: OwnPart) -> "nn.Module":
+    from torch import nn
+
+    from mlplab.models.modules import FunctionModule
+
+    built = as_callable(part.model_dump(mode="json"))
+    return built if isinstance(built, nn.Module) else FunctionModule(built)
+
+
 def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
     """The trial's network, with its initial weights."""
     import torch
 
     model, kind = config.model, locate(config.model.target_class)
-    if isinstance(model, MLPConfig):
-        return kind(info.in_features, info.out_features, **model.for_data(info), seed=config.seed)
     offered = {
         "in_features": info.in_features,
         "out_features": info.out_features,
@@ -76,7 +91,13 @@ def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
     arguments = {name: value for name, value in offered.items() if name in accepted}
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(stream_seed(config.seed, "init"))
-        network = instantiate(model.model_dump(mode="json"), **arguments)
+        if isinstance(model, MLPConfig):
+            arguments |= model.for_data(info)
+            if isinstance(model.activation, OwnPart):
+                arguments["activation"] = partial(build_activation, model.activation)
+            network = kind(**arguments, seed=config.seed)
+        else:
+            network = instantiate(model.model_dump(mode="json"), **arguments)
         # A lazy layer takes its size, and then its initial weights, from its first input.
         if any(map(torch.nn.parameter.is_lazy, network.parameters())):
             torch.default_generator.manual_seed(stream_seed(config.seed, "lazy init"))

@@ -6,9 +6,15 @@ faster.
 
 from typing import Any, ClassVar
 
-from pydantic import NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator
+from pydantic import (
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from mlplab.config.section import Fraction, Section
+from mlplab.config.section import Fraction, OwnPart, Section
 
 
 class OptimizerConfig(Section):
@@ -92,6 +98,27 @@ class RMSpropConfig(OptimizerConfig):
     @property
     def averages(self) -> list[str]:
         return ["square_avg", "momentum_buffer"] if self.momentum else ["square_avg"]
+
+
+class OwnOptimizer(OwnPart, OptimizerConfig):
+    weight_decay: NonNegativeFloat | None = None  # type: ignore[assignment]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_its_class(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return values | {"name": values["_target_"]}
+
+    @field_validator("name")
+    @classmethod
+    def _in_the_table(cls, name: str) -> str:
+        return name
+
+    def arguments(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"name"}, exclude_defaults=True)
+
+    @property
+    def averages(self) -> list[str]:
+        return ["first", "second"]  # a guess, for the estimate of memory
 
 
 OPTIMIZERS: dict[str, type[OptimizerConfig]] = {

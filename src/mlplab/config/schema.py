@@ -4,6 +4,7 @@ conf/ has the defaults that users get. Those here fill in for keys that a stored
 they must never change.
 """
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -19,20 +20,22 @@ from pydantic import (
 )
 
 from mlplab.config.data import DATA_SOURCES, DataConfig, Name, Names, OwnData, PathName
-from mlplab.config.optimizers import OPTIMIZERS, OptimizerConfig
-from mlplab.config.section import ByRows, Fraction, Section, TargetConfig, as_one_of
+from mlplab.config.optimizers import OPTIMIZERS, OptimizerConfig, OwnOptimizer
+from mlplab.config.section import ByRows, Fraction, OwnPart, Section, TargetConfig, as_one_of
 from mlplab.config.table import TableData
 from mlplab.data.info import QUANTILES, DataInfo
 from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import BiasInit, EmbeddingName, Init, Norm, parse_hidden_sizes
 from mlplab.models.layers import Layer, dropout_rates, mlp_layers
+from mlplab.objective import MONITORS
+from mlplab.scores import higher_is_better
 
 
 class MLPConfig(TargetConfig):
     hidden_sizes: Annotated[tuple[int, ...], BeforeValidator(parse_hidden_sizes)] = (256,)
     width: PositiveInt | None = None
     depth: Annotated[int, Field(ge=0, le=1000)] | None = None
-    activation: str = "relu"
+    activation: str | OwnPart = "relu"
     init: Init = "auto"
     init_scale: PositiveFloat = 1.0
     bias_init: BiasInit = "auto"
@@ -54,12 +57,15 @@ class MLPConfig(TargetConfig):
         dropout_rates(self.dropout, len(sizes))
         return self
 
-    @field_validator("activation")
+    @field_validator("activation", mode="wrap")
     @classmethod
-    def _in_the_table(cls, name: str) -> str:
-        if name not in ACTIVATIONS:
-            raise ValueError(f"should be one of {', '.join(ACTIVATIONS)}")
-        return name
+    def _built_in_or_own(cls, given: Any, _: Any) -> str | OwnPart:
+        if isinstance(given, dict):
+            return OwnPart.model_validate(given)
+        if not (isinstance(given, str) and given in ACTIVATIONS):
+            own = "{_target_:torch.nn.Softplus}"
+            raise ValueError(f"should be one of {', '.join(ACTIVATIONS)}, or your own, as in {own}")
+        return given
 
     @field_validator("dropout", mode="wrap")
     @classmethod
@@ -78,7 +84,7 @@ class MLPConfig(TargetConfig):
         return mlp_layers(info.in_features, info.out_features, **self.for_data(info))
 
 
-class OwnModel(TargetConfig, extra="allow"):
+class OwnModel(OwnPart):
     @model_validator(mode="before")
     @classmethod
     def _spell_sizes_as_a_list(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -120,6 +126,40 @@ class LossConfig(Section):
         return check({str(k): w for k, w in given.items()} if isinstance(given, dict) else given)
 
 
+class OwnLoss(OwnPart, LossConfig):
+    @field_validator("class_weight")
+    @classmethod
+    def _weighs_for_itself(cls, given: Any) -> None:
+        if given is not None:
+            raise ValueError("a loss of your own must weigh the classes itself")
+
+
+class OwnMetric(OwnPart):
+    direction: Literal["max", "min"]
+    takes: Literal["answers", "probabilities"] = "answers"
+    name: Annotated[str, Field(pattern=r"^\w+$")]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_its_function(cls, values: dict[str, Any]) -> dict[str, Any]:
+        name = re.split("[.:]", str(values.get("_target_", "metric")))[-1]
+        return {"name": name, "direction": None} | values
+
+    @field_validator("name")
+    @classmethod
+    def _not_built_in(cls, name: str) -> str:
+        if f"val/{name}" in MONITORS:
+            raise ValueError(f"a built-in metric has this name, so set metric.name=my_{name}")
+        return name
+
+    @property
+    def label(self) -> str:
+        """Its name in results. Whoever reads those tells from the ending which way is better."""
+        if higher_is_better(self.name) == (self.direction == "max"):
+            return self.name
+        return f"{self.name}_score" if self.direction == "max" else f"{self.name}_error"
+
+
 class TrainerConfig(Section, extra="allow"):
     """Lightning checks the arguments that are not named here."""
 
@@ -142,12 +182,11 @@ class TrialConfig(Section):
     model: SerializeAsAny[TargetConfig]
     optimizer: SerializeAsAny[OptimizerConfig]
     schedule: SerializeAsAny[ScheduleConfig] = Field(default_factory=ScheduleConfig)
-    loss: LossConfig = Field(default_factory=LossConfig)
+    loss: SerializeAsAny[LossConfig] = Field(default_factory=LossConfig)
+    metric: OwnMetric | None = None
     trainer: TrainerConfig = Field(default_factory=TrainerConfig)
     seed: int = 0
-    monitor: Literal["auto", "val/acc", "val/balanced_acc", "val/loss", "val/rmse", "val/r2"] = (
-        "auto"
-    )
+    monitor: str = "auto"
     decision: Literal["auto", "likeliest", "balanced"] = "likeliest"
     checkpoint: Literal["best", "last"] = "best"
     init_from: PathName | None = None
@@ -170,7 +209,38 @@ class TrialConfig(Section):
     @field_validator("optimizer", mode="before")
     @classmethod
     def _by_name(cls, values: Any, info: ValidationInfo) -> Any:
-        return as_one_of(OPTIMIZERS, values, "name", OptimizerConfig, info)
+        if _names_a_target(values):
+            return OwnOptimizer.model_validate(values)
+        return as_one_of(OPTIMIZERS, _without_target(values), "name", OptimizerConfig, info)
+
+    @field_validator("loss", mode="before")
+    @classmethod
+    def _built_in_or_own(cls, values: Any) -> Any:
+        return (
+            OwnLoss.model_validate(values) if _names_a_target(values) else _without_target(values)
+        )
+
+    @field_validator("metric", mode="before")
+    @classmethod
+    def _unless_all_null(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        ours = ("_target_", *OwnMetric.model_fields)
+        return {k: v for k, v in values.items() if v is not None or k not in ours} or None
+
+    @field_validator("monitor")
+    @classmethod
+    def _a_known_metric(cls, monitor: str, info: ValidationInfo) -> str:
+        if "metric" not in info.data:  # it is wrong, which is reported already
+            return monitor
+        known = ["auto", *MONITORS]
+        if own := info.data["metric"]:
+            known.append(f"val/{own.label}")
+            if monitor in ("val/metric", f"val/{own.name}"):
+                return known[-1]
+        if monitor not in known:
+            raise ValueError(f"should be one of {', '.join(known)}")
+        return monitor
 
     @field_validator("schedule", mode="before")
     @classmethod
@@ -182,3 +252,26 @@ class TrialConfig(Section):
         """The model's settings, where it is known to be a built-in one."""
         assert isinstance(self.model, MLPConfig)
         return self.model
+
+    @property
+    def own_parts(self) -> dict[str, OwnPart]:
+        """The user's own activation, optimiser, loss and metric, by key."""
+        activation = self.model.activation if isinstance(self.model, MLPConfig) else None
+        parts = {
+            "model.activation": activation,
+            "optimizer": self.optimizer,
+            "loss": self.loss,
+            "metric": self.metric,
+        }
+        return {key: part for key, part in parts.items() if isinstance(part, OwnPart)}
+
+
+def _names_a_target(values: Any) -> bool:
+    return isinstance(values, dict) and values.get("_target_") is not None
+
+
+def _without_target(values: Any) -> Any:
+    """conf/ holds `_target_: null`, so that setting it needs no plus sign."""
+    if isinstance(values, dict):
+        return {key: value for key, value in values.items() if key != "_target_"}
+    return values

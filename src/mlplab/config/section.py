@@ -59,6 +59,10 @@ class TargetConfig(Section):
         return self.model_dump(exclude={"target_class"})
 
 
+class OwnPart(TargetConfig, extra="allow"):
+    """A class or function of the user's own. Any other keys are its arguments."""
+
+
 def as_one_of(
     kinds: dict[str, Any], values: Any, key: str, otherwise: type[Section], info: ValidationInfo
 ) -> Any:

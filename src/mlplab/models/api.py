@@ -1,5 +1,6 @@
 """The MLP from torch's own layers."""
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import nn
@@ -15,6 +16,7 @@ from mlplab.models.layers import (
     Layer,
     LayerNorm,
     Linear,
+    OwnActivation,
     mlp_layers,
 )
 from mlplab.models.modules import AnyBatchNorm, NumberEmbedding
@@ -29,7 +31,7 @@ class ApiMLP(nn.Sequential):
         in_features: int,
         out_features: int,
         hidden_sizes: HiddenSizes = (256,),
-        activation: str = "relu",
+        activation: str | Callable[[], nn.Module] = "relu",
         *more: Any,
         seed: int | None = None,
         **settings: Any,
@@ -40,7 +42,7 @@ class ApiMLP(nn.Sequential):
         self.add_module("flatten", nn.Flatten())
         for layer in layers:
             self.add_module(layer.name, _module(layer))
-        self.load_state_dict(initial_weights(layers, seed), assign=True)
+        self.load_state_dict(self.state_dict() | initial_weights(layers, seed), assign=True)
 
     def __getitem__(self, index: int | slice) -> nn.Module:  # type: ignore[override]
         # nn.Sequential would build a slice by calling this class with other arguments.
@@ -59,6 +61,8 @@ def _module(layer: Layer) -> nn.Module:
             return NumberEmbedding(layer)
         case Activation():
             return ACTIVATIONS[layer.function].module(layer.outputs)
+        case OwnActivation():
+            return layer.build()
         case Dropout():
             return KeyedDropout(layer.rate)
     raise NotImplementedError(layer)

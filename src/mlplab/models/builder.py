@@ -39,10 +39,12 @@ def layer_shapes(
     return [(outputs, inputs) for inputs, outputs in pairwise(sizes)]
 
 
-def resolve_init(activation: str, init: Init, bias_init: BiasInit) -> tuple[Init, BiasInit]:
-    """Replace `auto`."""
+def resolve_init(activation: object, init: Init, bias_init: BiasInit) -> tuple[Init, BiasInit]:
+    """Replace `auto`. An activation of the user's own is taken for a rectifier."""
     if init == "auto":
-        init = cast(Init, ACTIVATIONS[activation].init)
+        init = cast(
+            Init, ACTIVATIONS[activation].init if isinstance(activation, str) else "kaiming"
+        )
     if bias_init == "auto":
         bias_init = "ones" if init == "ones" else "zeros"
     return init, bias_init

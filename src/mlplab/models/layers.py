@@ -4,10 +4,10 @@ Both models, the initial weights, the parameter count and the compiled stepper w
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar, get_args
+from typing import Any, ClassVar, get_args
 
 from mlplab.models.activations import ACTIVATIONS, LEAK
 from mlplab.models.builder import (
@@ -140,6 +140,11 @@ class Activation(Layer):
 
 
 @dataclass(frozen=True)
+class OwnActivation(Layer):
+    build: Callable[[], Any]  # returns a new nn.Module, which draws any weights of its own
+
+
+@dataclass(frozen=True)
 class Dropout(Layer):
     rate: float
 
@@ -152,7 +157,7 @@ def mlp_layers(
     in_features: int,
     out_features: int,
     hidden_sizes: HiddenSizes = (256,),
-    activation: str = "relu",
+    activation: str | Callable[[], Any] = "relu",
     init: Init = "auto",
     bias_init: BiasInit = "auto",
     dropout: float | Sequence[float] = 0.0,
@@ -168,7 +173,8 @@ def mlp_layers(
 
     `quantiles` says which inputs are numbers to embed, and gives evenly spaced quantiles of each.
     """
-    _check("activation", activation, ACTIVATIONS)
+    if isinstance(activation, str):
+        _check("activation", activation, ACTIVATIONS)
     _check("init", init, get_args(Init))
     _check("bias_init", bias_init, get_args(BiasInit))
     _check("norm", norm, get_args(Norm))
@@ -190,7 +196,10 @@ def mlp_layers(
         add_linear(i, units)
         if norm != "none":
             layers.append({"layer": LayerNorm, "batch": BatchNorm}[norm](f"norm{i}", units))
-        layers.append(Activation(f"activation{i}", units, activation))
+        if isinstance(activation, str):
+            layers.append(Activation(f"activation{i}", units, activation))
+        else:
+            layers.append(OwnActivation(f"activation{i}", units, activation))
         if rate:
             layers.append(Dropout(f"dropout{i}", units, rate))
     add_linear(len(sizes), out_features)

@@ -1,12 +1,22 @@
 """The layers that torch does not have, or not quite in the form that is needed."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from mlplab.models.layers import BatchNorm, Embedding
+
+
+class FunctionModule(nn.Module):
+    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.function(x)
 
 
 class NumberEmbedding(nn.Module):

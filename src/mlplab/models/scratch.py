@@ -1,5 +1,6 @@
 """The MLP from bare parameters: read it, edit it, train it with `model=scratch`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from mlplab.models.layers import (
     Layer,
     LayerNorm,
     Linear,
+    OwnActivation,
     by_linear,
     mlp_layers,
 )
@@ -29,7 +31,7 @@ class ScratchMLP(nn.Module):
         in_features: int,
         out_features: int,
         hidden_sizes: HiddenSizes = (256,),
-        activation: str = "relu",
+        activation: str | Callable[[], nn.Module] = "relu",
         *more: Any,
         seed: int | None = None,
         **settings: Any,
@@ -39,19 +41,23 @@ class ScratchMLP(nn.Module):
         self.layers = mlp_layers(
             in_features, out_features, hidden_sizes, activation, *more, **settings
         )
-        self.activation = ACTIVATIONS[activation].by_hand
+        self.activation: Any = (
+            ACTIVATIONS[activation].by_hand if isinstance(activation, str) else None
+        )
         self.shapes = layer_shapes(in_features, hidden_sizes, out_features)
         for layer in self.layers:
             if isinstance(layer, Dropout):
                 self.add_module(layer.name, KeyedDropout(layer.rate))
             elif isinstance(layer, Embedding):
                 self.add_module(layer.name, NumberEmbedding(layer))
+            elif isinstance(layer, OwnActivation):
+                self.add_module(layer.name, layer.build())
             elif layer.shapes:
                 own = nn.ParameterDict([(p, torch.empty(size)) for p, size in layer.shapes.items()])
                 for part, size in layer.statistics.items():
                     own.register_buffer(part, torch.empty(size))
                 self.add_module(layer.name, own)
-        self.load_state_dict(initial_weights(self.layers, seed), assign=True)
+        self.load_state_dict(self.state_dict() | initial_weights(self.layers, seed), assign=True)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.layer_outputs(x)[-1]
@@ -80,7 +86,7 @@ class ScratchMLP(nn.Module):
                 return (x - mean) / torch.sqrt(variance + layer.epsilon) * own.weight + own.bias
             case Activation():
                 return self.activation(x, own.weight) if layer.shapes else self.activation(x)
-            case Dropout() | Embedding():
+            case Dropout() | Embedding() | OwnActivation():
                 return own(x)
         raise NotImplementedError(layer)
 

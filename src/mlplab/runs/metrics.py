@@ -3,11 +3,9 @@
 import math
 from collections.abc import Mapping
 
+from mlplab.scores import higher_is_better as higher_is_better
+
 Metrics = dict[str, float | None]
-
-
-def higher_is_better(name: str) -> bool:
-    return not name.endswith(("loss", "error", "rmse", "mae"))
 
 
 def diverged(metrics: Metrics) -> bool:

@@ -23,7 +23,7 @@ class Recorder(Checkpoint):
     ) -> None:
         self.states, self.until, self.on_epoch = states, until, on_epoch
         self.paused = False
-        self._saved_at = time.monotonic()
+        self._saved_at = self._epoch_began = time.monotonic()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         engine = cast(EngineModule, pl_module)
@@ -32,7 +32,9 @@ class Recorder(Checkpoint):
         if last and f"{engine.watched}/loss" not in engine.metrics[0]:
             # Lightning skips validation after max_steps, and between check_val_every_n_epoch.
             lightning_private.validate_now(trainer)
+        began, self._epoch_began = self._epoch_began, time.monotonic()
         for trial, state in enumerate(self.states):
+            state.seconds += self._epoch_began - began
             state.add_epoch(engine.metrics[trial], engine.snapshot(trial), stopping)
         if time.monotonic() - self._saved_at >= self.states[0].config.save_seconds:
             for state in self.states:

@@ -37,6 +37,9 @@ def choose_engine(config: TrialConfig) -> tuple[EngineName, str | None]:
 
 
 def _obstacle(config: TrialConfig) -> str | None:
+    for key, part in config.own_parts.items():
+        if key != "metric":
+            return f"the stack cannot run {key}._target_={part.target_class}"
     if str(config.trainer.precision) not in STACK_PRECISIONS:
         return f"the stack cannot honour trainer.precision={config.trainer.precision}"
     for key, value in config.trainer.others.items():

@@ -163,6 +163,7 @@ class _Training:
                 [config], [snapshot] = configs, snapshots
                 network = build_network(config, info)
                 engine = AutogradModule(record.config, info.model_dump(), network)
+                engine.trusted = True  # whoever began the training has checked that
                 if snapshot:
                     engine.restore(snapshot)
                 yield engine

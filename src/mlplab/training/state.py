@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import pytorch_lightning
@@ -24,7 +25,8 @@ class Progress:
     history: list[Metrics] = field(default_factory=list)
     weights: Weights = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
-    best_epoch: int | None = None
+    best_epoch: int | None = None  # the one that counts, which checkpoint=last makes the latest
+    peak_epoch: int | None = None  # the best by the monitor
     best_weights: Weights = field(default_factory=dict)
     curves_size: int = 0
     stopped: bool = False  # by the Trainer, as with max_steps or an EarlyStopping callback
@@ -42,6 +44,9 @@ class TrialState:
         self.curves.rewind(self.progress.curves_size, self.progress.history)
         # A file that had to be written anew need not have its old size.
         self.progress = dataclasses.replace(self.progress, curves_size=self.curves.size)
+        before = trial.result() if self.epoch else None
+        self.started = before.started if before else _now()
+        self.seconds = (before.seconds or 0.0) if before else 0.0
         self.watcher = None
         if is_watched(trial, self.config):
             self.watcher = Watcher(self.curves, self.config, datasets)
@@ -56,7 +61,7 @@ class TrialState:
         progress, config = self.progress, self.config
         if progress.history and diverged(progress.history[-1]):
             return "diverged"
-        waited = self.epoch - (progress.best_epoch or 0)
+        waited = self.epoch - (progress.peak_epoch or progress.best_epoch or 0)
         gave_up = config.patience is not None and waited >= config.patience
         least, [steps, *_] = config.trainer.others, progress.training.get("steps", [0])
         gave_up &= self.epoch >= least.get("min_epochs", 0) and steps >= least.get("min_steps", 0)
@@ -68,18 +73,21 @@ class TrialState:
         self.curves.add_scalars(metrics, self.epoch + 1)
         if self.watcher:
             self.watcher.after_epoch(self.epoch + 1, snapshot.weights)
-        best = self._best_metrics()
+        peak = progress.peak_epoch or progress.best_epoch  # older checkpoints hold only the second
+        best = progress.history[peak - 1] if peak else {}
         # Without validation, the latest epoch counts.
         improved = not diverged(metrics) and (
             monitor is None or monitor not in best or score(metrics, monitor) > score(best, monitor)
         )
+        counts = improved or (self.config.checkpoint == "last" and not diverged(metrics))
         self.progress = Progress(
             [*progress.history, metrics],
             snapshot.weights,
             snapshot.training,
-            best_epoch=self.epoch + 1 if improved else progress.best_epoch,
+            best_epoch=self.epoch + 1 if counts else progress.best_epoch,
+            peak_epoch=self.epoch + 1 if improved else peak,
             best_weights=(snapshot.validated or snapshot.weights)
-            if improved
+            if counts
             else progress.best_weights,
             curves_size=self.curves.size,
             stopped=stopped,
@@ -123,6 +131,9 @@ class TrialState:
             best_epoch=progress.best_epoch,
             metrics=metrics,
             error=None,
+            started=self.started,
+            ended=_now(),
+            seconds=round(self.seconds, 3),
         )
         self._saved = progress
 
@@ -135,3 +146,7 @@ class TrialState:
             "hyper_parameters": {"config": record.config, "data": record.data.model_dump()},
             "state_dict": {f"network.{name}": tensor for name, tensor in weights.items()},
         }
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")

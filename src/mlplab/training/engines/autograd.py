@@ -1,7 +1,7 @@
 """The reference engine: a textbook LightningModule around any `nn.Module`."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -9,8 +9,8 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
 from mlplab.config.build import build_network
-from mlplab.config.schema import MLPConfig
-from mlplab.config.validate import load_stored
+from mlplab.config.schema import MLPConfig, OwnLoss
+from mlplab.config.validate import foreign_targets, load_stored, refuse_untrusted
 from mlplab.data.info import DataInfo, Split
 from mlplab.data.module import Batches
 from mlplab.models.dropout import set_keys, step_keys
@@ -18,6 +18,7 @@ from mlplab.models.weights import Weights
 from mlplab.seeds import stream_seed
 from mlplab.training import lightning_private
 from mlplab.training.engines.base import Batch, EngineModule, Snapshot, on_host, seed_generators
+from mlplab.training.own_parts import build_loss, build_optimizer
 from mlplab.training.schedule import rate_factors
 
 
@@ -25,8 +26,11 @@ class AutogradModule(EngineModule):
     """Also what `load_from_checkpoint` opens a checkpoint with, whichever engine wrote it.
 
     `config` and `data` are plain values, as in record.json. A checkpoint cannot make this import
-    anything: for a model of your own, pass the `network` to load its weights into.
+    anything: for a model of your own, pass the `network` to load its weights into. To train or
+    test it with an optimiser, a loss or a metric of your own, set `trusted`.
     """
+
+    trusted = False  # not an argument, since a checkpoint could then set it
 
     def __init__(
         self, config: dict[str, Any], data: dict[str, Any], network: nn.Module | None = None
@@ -42,6 +46,17 @@ class AutogradModule(EngineModule):
         self._resumed: dict[str, Any] = {}
         self._dropout_keys: Tensor | None = None
         self._same_batches: Iterator[Batch] | None = None
+        self._own_loss: Callable[[Tensor, Tensor], Tensor] | None = None
+        self._evaluated: list[Batch] = []
+
+    def setup(self, stage: str) -> None:
+        if not self.trusted and stage != "predict":
+            for section in ("optimizer", "loss", "metric"):
+                refuse_untrusted(foreign_targets(self.config, section))
+
+    def on_fit_start(self) -> None:
+        if isinstance(self.config.loss, OwnLoss):
+            self._own_loss = build_loss(self.config.loss, self.device)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(x)
@@ -55,17 +70,37 @@ class AutogradModule(EngineModule):
         outputs = self(x)
         self._measure(outputs.detach(), y, "train")
         outputs = outputs.reshape(1, len(y), self.info.out_features)
+        if self._own_loss and len(y):
+            loss = self._own_loss(outputs[0], y) * (len(y) / len(batch[1]))
+        else:
+            loss = self.objectives[0].loss(outputs, y[None], batch[1][None])
         # DDP averages over processes, which makes this the mean over the whole batch.
-        return self.objectives[0].loss(outputs, y[None], batch[1][None]) * self.trainer.world_size
+        return loss * self.trainer.world_size
 
     def evaluate(self, batch: Batch, split: Split) -> None:
         x, y = self._share(batch)
-        self._measure(self(x), y, split)
+        outputs = self(x).reshape(len(y), self.info.out_features)
+        self._measure(outputs, y, split)
+        if self.scorers[0]:
+            self._evaluated.append((outputs.cpu(), y.cpu()))
+
+    def evaluated(self, split: Split) -> Sequence[Batch]:
+        batches, self._evaluated = self._evaluated, []
+        if self.trainer.world_size > 1:
+            shares: list[Any] = [None] * self.trainer.world_size
+            torch.distributed.all_gather_object(shares, batches)
+            batches = [batch for parts in zip(*shares, strict=True) for batch in parts]
+        outputs, y = zip(*batches, strict=True)
+        return [(torch.cat(outputs), torch.cat(y))]
+
+    @torch.no_grad()
+    def outputs(self, batches: Iterable[Any], split: Split) -> Sequence[Tensor]:
+        weight = next(self.eval().parameters())
+        found = [self(x.to(weight)).reshape(len(x), -1) for x, _ in batches]
+        return [torch.cat(found).cpu()]
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        settings = self.config.optimizer
-        kind = getattr(torch.optim, settings.torch_class)
-        optimizer: torch.optim.Optimizer = kind(self.parameters(), **settings.arguments())
+        optimizer = build_optimizer(self.config.optimizer, self.parameters())
         schedule = self.config.schedule
         if schedule.name == "constant" and not schedule.warmup:
             return optimizer

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import torch
@@ -13,7 +14,9 @@ from torch import Tensor
 from mlplab.config.schema import TrialConfig
 from mlplab.data.info import DataInfo, Split
 from mlplab.models.weights import Weights
+from mlplab.objective import UNTALLIED, Scorer
 from mlplab.runs.metrics import Metrics
+from mlplab.training.own_parts import build_metric
 
 Batch = tuple[Tensor, Tensor]
 
@@ -55,12 +58,25 @@ class EngineModule(LightningModule, ABC):
     @abstractmethod
     def evaluate(self, batch: Any, split: Split) -> None: ...
 
-    @torch.no_grad()
+    @abstractmethod
     def outputs(self, batches: Iterable[Any], split: Split) -> Sequence[Tensor]:
         """Each trial's outputs for a split's rows, [rows, outputs], on the CPU."""
-        weight = next(self.eval().parameters())
-        found = [self(x.to(weight)).reshape(len(x), -1) for x, _ in batches]
-        return [torch.cat(found).cpu()]
+
+    @abstractmethod
+    def evaluated(self, split: Split) -> Sequence[Batch]:
+        """Each trial's outputs and targets, on the CPU, for the rows that were just evaluated."""
+
+    @cached_property
+    def scorers(self) -> list[dict[str, Scorer]]:
+        """For each trial, the metrics that it wants and that tallies cannot give."""
+        wanted: list[dict[str, Scorer]] = [{} for _ in self.configs]
+        for own, config, objective in zip(wanted, self.configs, self.objectives, strict=True):
+            if config.monitor in UNTALLIED:
+                name = config.monitor.removeprefix("val/")
+                own[name] = objective.scorers[name]
+            if config.metric:
+                own[config.metric.label] = build_metric(config.metric, objective)
+        return wanted
 
     def count(self, split: Split, tallies: Tensor) -> None:
         self.totals[split] = self.totals.get(split, 0) + tallies
@@ -88,11 +104,15 @@ class EngineModule(LightningModule, ABC):
             return
         if self.trainer.world_size > 1:
             totals = cast(Tensor, self.trainer.strategy.reduce(totals, reduce_op="sum"))
-        for trial, (objective, own) in enumerate(
-            zip(self.objectives, totals.tolist(), strict=True)
-        ):
-            found = objective.metrics(own).items()
-            new = {f"{split}/{name}": v if math.isfinite(v) else None for name, v in found}
+        evaluated = self.evaluated(split) if split != "train" and any(self.scorers) else None
+        for trial, own in enumerate(totals.tolist()):
+            objective = self.objectives[trial]
+            found = objective.metrics(own)
+            if evaluated and (scorers := self.scorers[trial]):
+                outputs, y = evaluated[trial]
+                arrays = objective.decode(outputs.double()).numpy(), objective.truth(y).numpy()
+                found |= {name: float(score(*arrays)) for name, score in scorers.items()}
+            new = {f"{split}/{name}": v if math.isfinite(v) else None for name, v in found.items()}
             if self.configs[trial].monitor != "val/balanced_acc":
                 new.pop(f"{split}/balanced_acc", None)
             old = self.metrics[trial]

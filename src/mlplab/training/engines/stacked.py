@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mlplab.config.schema import TrainerConfig
 from mlplab.data.info import Split
-from mlplab.training.engines.base import EngineModule, Snapshot
+from mlplab.training.engines.base import Batch, EngineModule, Snapshot
 from mlplab.training.steppers.base import Stepper
 
 
@@ -35,6 +35,10 @@ class StackedModule(EngineModule):
 
     def outputs(self, batches: Iterable[object], split: Split) -> Sequence[Tensor]:
         return self.stepper.outputs(split)
+
+    def evaluated(self, split: Split) -> Sequence[Batch]:
+        targets = [source.splits.rows[split].y for source in self.stepper.data]
+        return list(zip(self.stepper.outputs(split), targets, strict=True))
 
     def snapshot(self, trial: int) -> Snapshot:
         return self.stepper.snapshot(trial)
