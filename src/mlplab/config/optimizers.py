@@ -28,7 +28,7 @@ class OptimizerConfig(Section):
     @classmethod
     def _in_the_table(cls, name: str) -> str:
         if name not in OPTIMIZERS:
-            raise ValueError(f"should be one of {', '.join(OPTIMIZERS)}")
+            raise ValueError(f"should be one of {', '.join(map(repr, OPTIMIZERS))}")
         return name
 
     def arguments(self) -> dict[str, Any]:

@@ -63,8 +63,8 @@ class MLPConfig(TargetConfig):
         if isinstance(given, dict):
             return OwnPart.model_validate(given)
         if not (isinstance(given, str) and given in ACTIVATIONS):
-            own = "{_target_:torch.nn.Softplus}"
-            raise ValueError(f"should be one of {', '.join(ACTIVATIONS)}, or your own, as in {own}")
+            names, own = ", ".join(map(repr, ACTIVATIONS)), "{_target_:torch.nn.Softplus}"
+            raise ValueError(f"should be one of {names}, or your own, as in {own}")
         return given
 
     @field_validator("dropout", mode="wrap")
@@ -239,7 +239,7 @@ class TrialConfig(Section):
             if monitor in ("val/metric", f"val/{own.name}"):
                 return known[-1]
         if monitor not in known:
-            raise ValueError(f"should be one of {', '.join(known)}")
+            raise ValueError(f"should be one of {', '.join(map(repr, known))}")
         return monitor
 
     @field_validator("schedule", mode="before")
