@@ -41,8 +41,8 @@ HASHES = {
     "moons": "34fcd52b862fe834",
     "images": "727745cda49f84fc",
     "table": "0883a7c8afa3698b",
-    "textbook": "X1",
-    "nesterov": "X2",
+    "textbook": "40e7116dc73eaaee",
+    "nesterov": "b6abb0e5ef702a2a",
     "bf16": "0ed0a735b922adea",
 }
 
