@@ -142,7 +142,7 @@ def test_a_faulty_network_is_named(mlplab, text, message):
         ("xor --draw d.gif", ".svg, .pdf or .png"),
         ("xor --draw d.png --responses d.png", "a file of their own"),
         ("activations swish", "choose from relu, sigmoid"),
-        ("run .", "not a run's folder"),
+        ("run .", "holds no mlplab run"),
     ],
 )
 def test_bad_arguments_are_refused(mlplab, command, message):
@@ -193,7 +193,14 @@ def test_copies_and_constants_are_counted():
     assert count_neurons(network, x) == {"distinct": [4], "constant": [2]}
 
 
-@pytest.mark.parametrize("more", ["model.norm=layer model.dropout=0.5", "trainer.precision=64"])
+@pytest.mark.parametrize(
+    "more",
+    [
+        "model.norm=layer model.dropout=0.5",
+        "model.norm=batch model.activation=prelu model.embedding=periodic",
+        "trainer.precision=64",
+    ],
+)
 def test_a_trained_model_is_explained_as_it_predicts(mlplab, train, more):
     folder, x = train(f"{SMALL} {more} watch=false"), torch.tensor([[0.25, -0.5]])
     expected = package.load(folder)(x)
@@ -244,3 +251,25 @@ def test_neurons_that_start_as_ones_stay_identical(mlplab, train):
     assert counts(mlplab(f"explain run {ones}").out) == [(1, 0)]
     assert counts(mlplab(f"explain run {xavier}").out) == [(8, 0)]
     assert result(ones)["metrics"]["val/acc"] < 0.7 < 0.95 < result(xavier)["metrics"]["val/acc"]
+
+
+def test_an_embedding_is_counted_and_drawn_as_the_first_layers_inputs(mlplab, train):
+    embedded = "model.embedding=periodic model.embedding_size=2 model.hidden_sizes=3"
+    train(f"{SMALL} {embedded} watch=false")
+    shown = mlplab("explain run run --draw d.svg --responses r.svg").out
+    assert "6-3-2, with 43 parameters" in shown
+    assert "makes 6 inputs of 2" in shown
+    assert [t for t in texts("d.svg") if "x" in t] == [
+        "f1(x1)",
+        "f2(x1)",
+        "f3(x2)",
+        "f4(x2)",
+        "x1",
+        "x2",
+    ]
+
+
+def test_a_network_by_hand_takes_prelu_with_its_first_slope(mlplab):
+    Path("net.json").write_text("[[[1, 0]], [[1, 0]]]")
+    shown = mlplab("explain network net.json --activation prelu --input=-16").out
+    assert outputs_of(shown) == [-1]

@@ -3,17 +3,24 @@ import html
 import json
 import re
 import shutil
+from itertools import pairwise
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from support import SMALL, idx_files, leaderboard, result, trial_folders, write_files
 
+import mlplab as package
 from mlplab.analysis.leaderboard.advice import next_steps
 from mlplab.analysis.leaderboard.board import Leaderboard
+from mlplab.analysis.report import importance
 from mlplab.analysis.report.charts import charts
+from mlplab.analysis.report.page import ReportPage
 from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.data import images
+from mlplab.models.activations import ACTIVATIONS
 
 MARKUP = "<img src=x onerror=alert(1)> $a$ & \x07"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -26,9 +33,31 @@ def page(folder):
 
 def figures(folder):
     """Each figure's name, and the texts in it."""
-    found = re.findall(r'<figure id="set1-(\w+)">.*?base64,([^"]+)"', page(folder), re.DOTALL)
-    trees = {name: ElementTree.fromstring(base64.b64decode(svg)) for name, svg in found}
-    return {name: [t.text for t in tree.findall(".//{*}text")] for name, tree in trees.items()}
+    found = re.findall(r'<figure id="set1-(\w+)">(.*?)</figure>', page(folder), re.DOTALL)
+    return {
+        name: [
+            node.text
+            for svg in re.findall('base64,([^"]+)', markup)
+            for node in ElementTree.fromstring(base64.b64decode(svg)).findall(".//{*}text")
+        ]
+        for name, markup in found
+    }
+
+
+def model_figures(folder):
+    return {found.name: found for found in ReportPage(folder).sections[0].model}
+
+
+def write_table(**columns):
+    lines = [columns, *zip(*columns.values(), strict=True)]
+    Path("t.csv").write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
+    return "data=table data.path=t.csv trainer.max_epochs=15 workers=1 watch=false"
+
+
+def bars(found):
+    [axes] = found.figure.axes
+    names = [tick.get_text() for tick in axes.get_yticklabels()]
+    return dict(zip(names, [bar.get_width() for bar in axes.patches], strict=True))
 
 
 def standings(folder):
@@ -53,7 +82,7 @@ def test_a_browser_loads_and_sorts_it_offline(mlplab, train):
         pytest.skip("needs a browser: apt install chromium")
     from playwright.sync_api import sync_playwright
 
-    swept = "model.hidden_sizes=8,64,128 model.activation=relu,tanh optimizer.lr=0.1,1e30"
+    swept = "model.hidden_sizes=8,16x16,64 model.activation=relu,tanh optimizer.lr=0.1,1e30"
     sweep = train(f"-m {SMALL} {swept} workers=1")
     sweep = sweep.rename(sweep.with_name(MARKUP))
     mlplab(f"report '{MARKUP}'")
@@ -70,18 +99,31 @@ def test_a_browser_loads_and_sorts_it_offline(mlplab, train):
             tab.get_by_role("button", name=header).click()
             return tab.locator(f".sortable td:nth-child({column})").all_text_contents()
 
-        trials = tab.locator(".sortable td:nth-child(2)").all_text_contents()
+        trials = tab.locator(".sortable td:nth-child(3)").all_text_contents()
         assert trials == [row["trial"] for row in leaderboard(sweep)]
-        assert sort_by("hidden_sizes") == ["8"] * 4 + ["64"] * 4 + ["128"] * 4
+        sizes = ["8", "64", "16x16"]  # by parameters, as in the figures
+        assert sort_by("hidden_sizes") == np.repeat(sizes, 4).tolist()
+        assert [text for text in figures(sweep)["effects"] if text in sizes] == sizes
         for descending in (False, True):
             found = sort_by("val/loss")
             scores = [float(text.replace(",", "")) for text in found if text != "-"]
             assert scores == sorted(scores, reverse=descending)
             assert found[-1] == "-"
         widths = tab.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert len(widths) == 6
+        assert len(widths) == 15
         assert min(widths) > 100
         assert "<img src=x" in tab.locator(".source").text_content()
+
+        tab.set_viewport_size({"width": 390, "height": 800})
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390
+        scales = tab.evaluate("[...document.images].map(i => i.width / i.naturalWidth)")
+        assert min(scales) * 8 * 96 / 72 > 9  # the smallest labels, in pixels
+        assert tab.locator(".scroll:has(.sortable)").evaluate(
+            "e => (e.scrollLeft = 999, e.scrollLeft)"
+        )
+        for header in ("#", "val/acc"):
+            box = tab.get_by_role("button", name=header).bounding_box()
+            assert 0 < box["x"] < 390 - box["width"]
     assert problems == []
     assert requests == [(sweep / "report.html").as_uri()]
 
@@ -103,7 +145,13 @@ def test_images_get_a_confusion_matrix_that_matches_the_test_score(mlplab, train
     mlplab("report run --figures pdf")
     assert f"{round(60 * result(run)['metrics']['test/acc'])} of 60 rows are right" in page(run)
     found = figures(run)
-    assert list(found) == ["learning_curves", "confusion_matrix", "predictions"]
+    assert list(found) == [
+        "learning_curves",
+        "confusion_matrix",
+        "predictions",
+        "roc",
+        "calibration",
+    ]
     assert "tsu" in found["confusion_matrix"]
     assert all((run / "figures" / f"{name}.pdf").read_bytes()[:4] == b"%PDF" for name in found)
 
@@ -173,8 +221,8 @@ def test_heat_maps_and_effects_take_each_value_at_its_best(stored):
     tanh = grid([[0.1, 0.8, 0.1], [0.2, 0.2, 0.2]], model__activation="tanh")
     sweep = stored(*relu, *tanh)
     maps = {a.get_title(): a.collections[0].get_array() for a in drawn(sweep, "heat_maps").axes[:2]}
-    assert maps["relu"].tolist() == [[0.5, 0.6, 0.7], [0.9, 0.4, 0.3]]
-    assert maps["tanh"].tolist() == [[0.1, 0.8, 0.1], [0.2, 0.2, 0.2]]
+    assert maps["val/acc: relu"].tolist() == [[0.5, 0.6, 0.7], [0.9, 0.4, 0.3]]
+    assert maps["val/acc: tanh"].tolist() == [[0.1, 0.8, 0.1], [0.2, 0.2, 0.2]]
     sizes, rates, _ = drawn(sweep, "effects").axes
     assert [tick.get_text() for tick in sizes.get_xticklabels()] == ["8\nlr 0.1", "16\nlr 0.01"]
     assert sizes.collections[-1].get_offsets()[:, 1].tolist() == [0.8, 0.9]
@@ -189,12 +237,12 @@ def test_sweeps_of_different_lengths_get_maps_of_their_own(stored, tmp_path, typ
             path.write_text(path.read_text().replace(f', "trainer.max_epochs={epochs}"', ""))
     both = tmp_path / "both"
     maps = {a.get_title(): a.collections[0].get_array() for a in drawn(both, "heat_maps").axes[:2]}
-    assert maps["max_epochs=2"].compressed().tolist() == [0.1, 0.2]
-    assert maps["max_epochs=6"].compressed().tolist() == [0.7, 0.8]
+    assert maps["val/acc: max_epochs=2"].compressed().tolist() == [0.1, 0.2]
+    assert maps["val/acc: max_epochs=6"].compressed().tolist() == [0.7, 0.8]
     ticks = drawn(both, "effects").axes[0].get_xticklabels()
     assert [tick.get_text() for tick in ticks] == ["8\nlr 0.1\n2 epochs", "16\nlr 0.1\n6 epochs"]
-    legend = [text.get_text().strip() for text in drawn(both, "parameters").legends[0].texts]
-    assert legend[:2] == ["relu, 2 epochs", "relu, 6 epochs"]
+    legend = [text.get_text() for text in drawn(both, "parameters").axes[0].get_legend().texts]
+    assert legend == ["relu, 2 epochs", "relu, 6 epochs"]
 
 
 def test_a_figure_names_the_settings_that_it_cannot_show(stored):
@@ -209,7 +257,9 @@ def test_a_figure_names_the_settings_that_it_cannot_show(stored):
         "in",
         "model.dropout.",
     ]
-    assert "optimizer.lr, model.dropout" in drawn(sweep, "parameters").get_suptitle()
+    assert "optimizer.lr, model.dropout." in " ".join(
+        drawn(sweep, "parameters").get_suptitle().split()
+    )
     assert "also differs in dropout" in drawn(sweep, "effects").axes[0].get_title("right")
 
 
@@ -283,3 +333,141 @@ def test_bad_arguments_write_nothing(mlplab, stored, tmp_path):
     (sweep / "0" / "result.json").write_text("{")
     assert "result.json is damaged" in mlplab("report sweep", status=2).err
     assert not list(tmp_path.rglob("report.html"))
+
+
+def test_several_folders_and_where_make_one_page(mlplab, stored, tmp_path):
+    about = {"name": "monday", "tags": ["paper", "<i>"], "notes": "A first look"}
+    stored(*grid([[0.61, 0.62]], fixed=about), name="a")
+    stored(*grid([[], [0.71, 0.72]]), name="b=1")
+    mlplab("report a b=1 --where lr=0.01")
+    text = page(tmp_path)
+    assert [score in text for score in ("0.6100", "0.6200", "0.7100", "0.7200")] == [
+        True,
+        False,
+    ] * 2
+    assert "only the trials with lr=0.01" in text
+    label = re.search('<p class="label">(.*?)</p>', text)[1]
+    assert re.sub("<.*?>", "", label) == "monday paper &lt;i&gt; A first look"
+
+
+def test_the_best_rate_is_followed_along_width_and_depth(stored):
+    best = {(8, 1): 1.0, (64, 1): 0.1, (8, 2): 0.1, (64, 2): 0.01}
+    trials = [
+        {"model__width": width, "model__depth": depth, "optimizer__lr": lr}
+        | {"model__activation": name, "acc": 0.5 + gain * (lr == (rate if name == "relu" else 1))}
+        for (width, depth), rate in best.items()
+        for lr in (0.01, 0.1, 1.0)
+        for name, gain in (("relu", 0.3 / depth), ("tanh", 0.2))
+    ]
+    figure = drawn(stored(*trials), "best_rate")
+    widths, depths = ([line.get_xydata().tolist() for line in a.lines] for a in figure.axes)
+    assert widths == [[[8, 1], [64, 0.1]], [[8, 0.1], [64, 0.01]]]
+    assert depths == [[[1, 1], [2, 0.1]], [[1, 0.1], [2, 0.01]]]
+    assert "model.activation=relu" in figure.get_suptitle()
+    hollow = (figure.axes[0].collections[0].get_facecolors() == 1).all(1)
+    assert hollow.tolist() == [True, False]
+
+
+def test_hidden_sizes_imply_a_width(stored):
+    [axes] = drawn(stored(*grid([[0.1, 0.2, 0.3], [0.3, 0.2, 0.1]])), "best_rate").axes
+    assert axes.lines[0].get_xydata().tolist() == [[8, 1], [16, 0.01]]
+
+
+def test_a_heat_map_writes_plain_numbers(stored):
+    sweep = stored(*grid([[30712.3, 0.00123, 0.9124], [1234567.0, 30.71, 999.7]]))
+    texts = {text.get_text() for text in drawn(sweep, "heat_maps").axes[0].texts}
+    assert texts == {"30,712", "0.00123", "0.912", "1.235M", "30.7", "1,000"}
+
+
+@pytest.mark.parametrize("count", [4, 11])
+def test_labels_never_collide(stored, count):
+    names = sorted(ACTIVATIONS, key=len)[-count:]
+    scores = [[0.5, 0.6], [0.7, 0.4]]
+    sweep = stored(*(trial for name in names for trial in grid(scores, model__activation=name)))
+    figure = drawn(sweep, "effects")
+    FigureCanvasAgg(figure).draw()
+    [ticks] = [a.get_xticklabels() for a in figure.axes if a.get_xlabel() == "model.activation"]
+    assert len(ticks) == count
+    for one, other in pairwise(ticks):
+        if slant := np.radians(one.get_rotation()):
+            left, right = (t.get_transform().transform(t.get_position())[0] for t in (one, other))
+            assert "\n" not in one.get_text()
+            assert (right - left) * np.sin(slant) > one.get_size() * figure.dpi / 72
+        else:
+            assert not one.get_window_extent().overlaps(other.get_window_extent())
+
+
+def test_no_empty_axes_are_drawn_when_every_trial_diverges(mlplab, train):
+    sweep = train(f"-m {SMALL} optimizer.lr=1e30,1e31 data.batch_size=8,16 workers=1")
+    mlplab("report run")
+    assert figures(sweep) == {}
+    assert page(sweep).count("diverged") >= 4
+
+
+def test_a_table_gets_roc_calibration_and_importance_by_column(train):
+    generator = np.random.default_rng(0)
+    noise, weak = generator.normal(size=(2, 600)).round(3)
+    colour = generator.choice(["red", "green", "blue"], 600)
+    y = np.where(3 * (colour == "red") + weak > 1, "yes", "no")
+    run = train(f"{write_table(colour=colour, noise=5 + noise, y=y, weak=weak)} data.target=y")
+    [section] = ReportPage(run).sections
+    found = {one.name: one for one in section.model}
+    assert list(found) == ["confusion_matrix", "roc", "calibration", "importance"]
+    rises = bars(found["importance"])
+    assert list(rises) == ["colour", "weak", "noise"]
+    assert rises["weak"] > 5 * abs(rises["noise"])
+    rows = Leaderboard.read(run).standings[0].entries[0].record.data.rows
+    assert f"{rows['val']} validation rows" in found["importance"].caption
+    [text] = found["roc"].figure.axes[0].get_legend().texts
+    assert text.get_text() == f"yes: {section.metrics['auc']:.3f}"
+
+
+def test_of_many_columns_only_the_likeliest_are_shuffled(train, monkeypatch):
+    monkeypatch.setattr(importance, "_MOST_SHUFFLED", 3)
+    x = np.random.default_rng(0).normal(size=(8, 400)).round(3)
+    table = write_table(**dict(zip("abcdefgh", x, strict=True)), y=3 * x[6] - x[2])
+    found = model_figures(train(f"{table} data.target=y"))["importance"]
+    assert list(bars(found))[:2] == ["g", "c"]
+    assert "top 3 of 8 columns" in found.caption
+
+
+@pytest.mark.parametrize("kind", ["number", "flag", "category"])
+def test_a_response_surface_needs_two_real_numbers(mlplab, train, kind):
+    a, b = np.random.default_rng(0).uniform(size=(2, 200)).round(3)
+    columns = {
+        "number": {"a": a, "b": b},
+        "flag": {"a": a, "b": (b > 0.5).astype(int)},
+        "category": {"b": np.where(b > 0.5, "north", "south")},
+    }
+    run = train(f"{write_table(**columns[kind], y=a + b)} data.target=y")
+    assert ("response_surface" in model_figures(run)) == (kind == "number")
+    if kind != "number":
+        assert "plain numbers" in mlplab("explain run run --responses r.svg", status=2).err
+
+
+def test_a_blend_is_named_and_its_predictions_are_drawn(mlplab, train):
+    a, b, c = np.random.default_rng(0).normal(size=(3, 200)).round(3)
+    table = write_table(a=a, b=b, c=c, y=np.where(a * b > 0, "yes", "no"))
+    Path("test.csv").write_text("\n".join(Path("t.csv").read_text().splitlines()[:41]))
+    Path("t.csv").write_text(re.sub(r"\n(.*\n){40}", "\n", Path("t.csv").read_text(), count=1))
+    more = "data.target=y data.test_path=test.csv data.folds=2 model.hidden_sizes=4,16"
+    sweep = train(f"-m {table} {more}")
+    mlplab("ensemble run")
+    blend = json.loads((sweep / "blend.json").read_text())
+    blend["ingredients"] = [
+        {"settings": {"model.hidden_sizes": size}, "trials": dict.fromkeys(trials, share)}
+        for size, share in (("16", 0.4), ("4", 0.1))
+        for trials in [
+            [row["trial"] for row in leaderboard(sweep) if row["model.hidden_sizes"] == size]
+        ]
+    ]
+    (sweep / "blend.json").write_text(json.dumps(blend))
+    mlplab("report run")
+    assert "The model is a blend of 2 configurations (4 networks)" in page(sweep)
+    assert re.search(
+        r"0\.800<.*?hidden_sizes=16.*?0\.200<.*?hidden_sizes=4", page(sweep), re.DOTALL
+    )
+    given = package.load(sweep)("test.csv")[range(40), (a * b > 0)[:40].astype(int)]
+    assert f"test/loss {-given.log().mean():.4f}" in page(sweep)
+    mlplab("report run --where hidden_sizes=4")
+    assert "is a blend" not in page(sweep)

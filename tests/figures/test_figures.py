@@ -7,8 +7,10 @@ import pytest
 from mlplab.errors import InputError
 from mlplab.figures import pixels
 from mlplab.figures.plane import Plane, decision_boundary
-from mlplab.figures.predictions import confusion_matrix
+from mlplab.figures.predictions import calibration_curve, confusion_matrix, roc_curves
 from mlplab.figures.saving import render, render_for, to_array
+from mlplab.figures.scales import SettingAxis
+from mlplab.figures.style import compose
 from mlplab.objective import Classification
 
 
@@ -16,8 +18,9 @@ def test_a_decision_boundary_lies_the_right_way_up():
     x, y = np.array([[-1.0, -1.0], [1.0, 1.0]]), np.array([0, 1])
     plane = Plane.around(x, side=20)
     top_right = (plane.points > 0).all(1)
-    figure = decision_boundary(
-        plane, np.c_[~top_right, top_right] * 1.0, x, y, Classification(["a", "b"], [])
+    probabilities = np.c_[~top_right, top_right] * 1.0
+    figure = compose(
+        [decision_boundary(plane, probabilities, x, y, Classification(["a", "b"], []))]
     )
     picture = to_array(figure, dpi=figure.dpi)
 
@@ -31,7 +34,7 @@ def test_a_decision_boundary_lies_the_right_way_up():
 
 
 def test_a_confusion_matrix_has_true_rows_and_predicted_columns():
-    figure = confusion_matrix(np.array([0, 0, 0, 1]), np.array([1, 1, 0, 1]), ["a", "b"])
+    figure = compose([confusion_matrix(np.array([0, 0, 0, 1]), np.array([1, 1, 0, 1]), ["a", "b"])])
     cells = {text.get_position()[::-1]: text.get_text() for text in figure.axes[0].texts}
     assert cells == {(0, 0): "1", (0, 1): "2", (1, 1): "1"}
 
@@ -52,7 +55,7 @@ def test_a_mosaic_of_weights_is_red_above_zero_and_blue_below():
 
 def test_saving_is_repeatable_and_leaves_the_callers_settings():
     def draw():
-        return confusion_matrix(np.array([0, 1]), np.array([0, 1]), ["$\\nope$", "鳥"])
+        return compose([confusion_matrix(np.array([0, 1]), np.array([0, 1]), ["$\\nope$", "鳥"])])
 
     plain = render(draw(), "svg")
     with matplotlib.rc_context({"font.size": 30}):
@@ -63,3 +66,32 @@ def test_saving_is_repeatable_and_leaves_the_callers_settings():
     assert "鳥".encode() in plain
     with pytest.raises(InputError, match=r"\.svg, \.pdf or \.png"):
         render_for(draw(), Path("a.gif"))
+
+
+def test_a_roc_curve_follows_the_threshold_down():
+    scores, positive = np.array([0.9, 0.8, 0.3, 0.1]), np.array([True, False, True, False])
+    [axes] = compose([roc_curves({"_a": (scores, positive)})]).axes
+    assert axes.lines[1].get_xydata().tolist() == [[0, 0], [0, 0.5], [0.5, 0.5], [0.5, 1], [1, 1]]
+    assert axes.get_legend().texts[0].get_text() == "_a: 0.750"
+
+
+def test_calibration_sets_what_happened_against_what_was_said():
+    said, happened = np.repeat([0.25, 1.0], 4), np.array([1, 1, 0, 0, 1, 1, 1, 0], bool)
+    [axes] = compose([calibration_curve(said, happened, "yes")]).axes
+    assert axes.lines[1].get_xydata().tolist() == [[0.25, 0.5], [1, 0.75]]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "scale"),
+    [
+        ([0.01, 0.03, 0.1], "log"),
+        ([16, 32, 64], "log"),
+        ([1, 2, 3, 4, 5], "linear"),
+        ([0, 0.1, 0.2, 0.3, 0.4], "linear"),
+        ([0, 1e-4, 1e-2], "steps"),
+        ([5], "linear"),
+        (None, "steps"),
+    ],
+)
+def test_an_axis_is_logarithmic_where_that_spaces_its_values_better(numbers, scale):
+    assert SettingAxis("key", [], numbers).scale == scale

@@ -118,7 +118,7 @@ def layers(args: argparse.Namespace) -> int:
         sizes = parse_hidden_sizes([] if args.sizes == "[]" else spelt)
     except ValueError as error:
         raise InputError(f"{args.sizes}: {error}") from None
-    layers = mlp_layers(args.inputs, args.outputs, sizes)
+    layers = mlp_layers(args.inputs, args.outputs, sizes, args.activation)
     print_layers(layers)
     if not (args.init or args.input or args.draw or args.responses):
         return 0
@@ -140,6 +140,7 @@ def run(args: argparse.Namespace) -> int:
     trial, *repeats = trials_to_use(args.folder)
     from mlplab.analysis.explain import trained
     from mlplab.analysis.explain.tables import print_layers
+    from mlplab.figures.names import plane_names
     from mlplab.inference.inputs import is_table
 
     found, info = trained.trained_network(trial), trial.record.data
@@ -156,6 +157,9 @@ def run(args: argparse.Namespace) -> int:
         print_layers(found.model.layers)
         print(f"\nWithout its data, its neurons cannot be compared. {error}")
         return _draw(found, _feed(found, args.input) if args.input else None, args)
+    if args.responses and x.shape[1:] == (2,) and not plane_names(x.numpy(), info):
+        inputs = " and ".join(found.names[0])
+        raise InputError(f"--responses needs 2 columns of plain numbers, and this has {inputs}")
     print_layers(found.model.layers, trained.count_neurons(found, x))
     print(f"\nThe last two columns compare neurons' outputs on {len(x):,} training rows.")
     if len(found.model.shapes) > 1 and trained.is_linear(found, x):

@@ -1,6 +1,7 @@
 """A network's wiring, what each of its neurons responds to, and the activations."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 
 from mlplab.figures.plane import Plane, draw_surface
-from mlplab.figures.style import COLOURS, DIVERGING, INK, SEQUENTIAL, label, panels, styled
+from mlplab.figures.style import COLOURS, DIVERGING, INK, SEQUENTIAL, Panel, compose, label, styled
 
 MOST_LAYERS = 16
 _MOST_SURFACES = 8  # of each layer
@@ -128,12 +129,14 @@ def _limits(values: np.ndarray) -> tuple[float, float]:
 
 @styled()
 def activation_curves(x: np.ndarray, curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
-    figure, grid = panels(len(curves), size=(2.6, 2.3), columns=4)
-    for axes, (name, (values, gradients)) in zip(grid, curves.items(), strict=True):
+    def draw(name: str, axes: Axes) -> None:
+        values, gradients = curves[name]
         axes.plot(x, values, label="output")
         axes.plot(x, gradients, label="gradient", linestyle="--")
         # Rectifiers reach 8, beside which no gradient could be read.
-        axes.set(title=name, xlabel="x", ylim=(-1.2, 2.2))
+        axes.set(title=name, xlabel="x", ylim=(-2, 2.2))
         axes.grid()
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+
+    figure = compose([Panel(partial(draw, name), 2.6, 2.3) for name in curves], columns=4)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
-from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from mlplab.figures.style import COLOURS, SEQUENTIAL, colour, label, panels, styled, thinned
+from mlplab.figures.style import COLOURS, SEQUENTIAL, Panel, colour, label, thinned, with_key
 from mlplab.objective import Classification
 
 _MOST_POINTS = 1000  # more would hide the surface, and bloat an SVG
@@ -54,37 +53,41 @@ def draw_surface(
     return drawn
 
 
-@styled()
 def decision_boundary(
     plane: Plane, probabilities: np.ndarray, x: np.ndarray, y: np.ndarray, objective: Classification
-) -> Figure:
+) -> Panel:
     """Each point in its predicted class's colour, paler where unsure, under the true rows."""
-    figure, [axes] = panels(size=(5.2, 4.2))
     classes, predicted = objective.classes, objective.decide(probabilities)
     chance = 1 / max(len(classes), 2)
     strength = 0.08 + 0.3 * (probabilities.max(1, keepdims=True) - chance) / (1 - chance)
     tints = to_rgba_array(COLOURS)[predicted % len(COLOURS), :3]
-    draw_surface(axes, plane, 1 - np.nan_to_num(strength) * (1 - tints))
     x, y = thinned(x, y, _MOST_POINTS)
-    for index in np.unique(y):
-        name = label(classes[index])
-        axes.scatter(*x[y == index].T, color=colour(index), label=f" {name}", **_dots(len(y)))
-    if len(classes) <= len(COLOURS):
-        figure.legend(title="true class", loc="outside right upper", handletextpad=0)
-    axes.set(xlabel=label(plane.names[0]), ylabel=label(plane.names[1]))
-    return figure
+
+    def draw(axes: Axes) -> None:
+        draw_surface(axes, plane, 1 - np.nan_to_num(strength) * (1 - tints))
+        for index in np.unique(y):
+            axes.scatter(*x[y == index].T, color=colour(index), label="class", **_dots(len(y)))
+        axes.set(xlabel=label(plane.names[0]), ylabel=label(plane.names[1]))
+
+    panel = Panel(draw, height=3.3)
+    if len(classes) > len(COLOURS):
+        return panel
+    return with_key(panel, [classes[index] for index in np.unique(y)], "true class")
 
 
-@styled()
-def response_surface(plane: Plane, values: np.ndarray, x: np.ndarray, y: np.ndarray) -> Figure:
+def response_surface(
+    plane: Plane, values: np.ndarray, x: np.ndarray, y: np.ndarray, title: str = ""
+) -> Panel:
     """A real-valued output, under rows `x`, whose true values `y` share its colour scale."""
-    figure, [axes] = panels(size=(5.2, 4.2))
-    surface = draw_surface(axes, plane, values)
     x, y = thinned(x, y, _MOST_POINTS)
-    axes.scatter(x[:, 0], x[:, 1], c=surface.to_rgba(y), **_dots(len(y)))
-    figure.colorbar(surface, label="prediction")
-    axes.set(xlabel=label(plane.names[0]), ylabel=label(plane.names[1]))
-    return figure
+
+    def draw(axes: Axes) -> None:
+        surface = draw_surface(axes, plane, values)
+        axes.scatter(x[:, 0], x[:, 1], c=surface.to_rgba(y), **_dots(len(y)))
+        axes.figure.colorbar(surface, label="prediction")
+        axes.set(xlabel=label(plane.names[0]), ylabel=label(plane.names[1]), title=label(title))
+
+    return Panel(draw)
 
 
 def _dots(count: int) -> dict:

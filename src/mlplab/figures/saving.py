@@ -25,11 +25,11 @@ def render(figure: Figure, kind: str, dpi: int = 150) -> bytes:
     return buffer.getvalue()
 
 
-def render_for(figure: Figure, path: Path) -> bytes:
+def render_for(figure: Figure, path: Path, dpi: int = 150) -> bytes:
     """In the format that the file's name ends with."""
     if (kind := path.suffix[1:].lower()) not in _METADATA:
         raise InputError(f"{path}: a figure's name must end in .svg, .pdf or .png")
-    return render(figure, kind)
+    return render(figure, kind, dpi)
 
 
 def to_array(figure: Figure, dpi: int = 100) -> np.ndarray:

@@ -11,6 +11,7 @@ from mlplab.errors import InputError
 from mlplab.figures.network import MOST_LAYERS, network_diagram, neuron_responses
 from mlplab.figures.plane import Plane
 from mlplab.figures.saving import render_for
+from mlplab.models.layers import Embedding
 from mlplab.runs.output import write_output
 
 _SIDE = 120
@@ -38,6 +39,11 @@ def draw(
             [state[f"linear{i}.{part}"].numpy() for i in range(len(model.shapes))]
             for part in ("weight", "bias")
         )
-        figures[diagram] = network_diagram(weights, biases, network.names)
+        inputs, *neurons = network.names
+        if isinstance(first := model.layers[0], Embedding):
+            # The first weights act on the embedding's functions, and then on the inputs.
+            functions = [f"f{i}({inputs[source]})" for i, source in enumerate(first.sources, 1)]
+            inputs = functions + inputs
+        figures[diagram] = network_diagram(weights, biases, [inputs, *neurons])
     for path, figure in figures.items():
         write_output(path, render_for(figure, path))

@@ -49,7 +49,7 @@ def plain(model: ScratchMLP) -> NamedNetwork:
 def hand_set(layers: HandWritten, activation: str = "sigmoid", scale: float = 1.0) -> NamedNetwork:
     *hidden, outputs = map(len, layers)
     model = ScratchMLP(len(layers[0][0]) - 1, outputs, hidden, activation, init="ones").double()
-    weights: dict[str, Tensor] = {}
+    weights = dict(model.state_dict())  # PReLU keeps its first slopes
     for i, layer in enumerate(layers):
         neurons = torch.tensor(layer, dtype=torch.float64) * scale
         weights |= {f"linear{i}.weight": neurons[:, :-1], f"linear{i}.bias": neurons[:, -1]}

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 from rich.console import JustifyMethod
 from rich.table import Table
 
-from mlplab.models.layers import Layer, by_linear, count_parameters
+from mlplab.models.layers import (
+    BatchNorm,
+    Embedding,
+    Layer,
+    LayerNorm,
+    Linear,
+    by_linear,
+    count_parameters,
+)
 from mlplab.terminal import make_console
 from mlplab.text import printable
 
@@ -22,7 +30,7 @@ MOST_SHOWN = 16  # neurons of each layer
 def print_layers(layers: Sequence[Layer], more: Mapping[str, Sequence[int]] | None = None) -> None:
     """`more` has further columns, with a count for each layer."""
     more, groups = more or {}, by_linear(layers)
-    shapes = [linear.shapes["weight"] for linear, *_ in groups]
+    shapes = [layer.shapes["weight"] for layer in layers if isinstance(layer, Linear)]
     sizes = [shapes[0][1], *(neurons for neurons, _ in shapes)]
     print(f"{'-'.join(map(str, sizes))}, with {count_parameters(layers):,} parameters\n")
     rows = []
@@ -32,6 +40,14 @@ def print_layers(layers: Sequence[Layer], more: Mapping[str, Sequence[int]] | No
         name = "output" if i == len(shapes) - 1 else f"hidden {i + 1}"
         rows.append([name, *(f"{count:,}" for count in counts)])
     _print(["layer", "neurons", "weights with bias", "parameters", *more], rows)
+    if isinstance(first := layers[0], Embedding):
+        given = first.outputs - len(first.sources)
+        print(
+            f"\nAn embedding makes {first.outputs:,} inputs of {given:,}. "
+            "Its parameters count with the first layer."
+        )
+    if any(isinstance(layer, BatchNorm | LayerNorm) for layer in layers):
+        print("\nA norm follows each hidden layer's sums. Its parameters count with that layer.")
 
 
 def print_outputs(network: "NamedNetwork", x: "Tensor") -> None:

@@ -6,12 +6,11 @@ import torch
 from torch import Tensor
 
 from mlplab.analysis.explain.network import NamedNetwork, name_neurons
-from mlplab.analysis.stored_rows import stored_rows
 from mlplab.config.schema import MLPConfig
-from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
-from mlplab.inference.inputs import is_table
+from mlplab.figures.names import input_names, target_names
 from mlplab.inference.predictor import TrialModel
+from mlplab.inference.stored_data import StoredData
 from mlplab.models.scratch import ScratchMLP
 from mlplab.runs.trial import Trial
 
@@ -28,29 +27,21 @@ def trained_network(trial: Trial) -> NamedNetwork:
     info, weights = member.info, member.network.state_dict()
     model = ScratchMLP(info.in_features, info.out_features, **settings.for_data(info), seed=0)
     model.load_state_dict(weights, assign=True)
-    inputs, *hidden, _ = name_neurons(model)
-    outputs = [f"P({name})" for name in info.classes] if info.classes else ["prediction"]
+    hidden = name_neurons(model)[1:-1]
+    if info.classes:
+        outputs = [f"P({name})" for name in info.classes]
+    else:
+        outputs = target_names(info.out_features, info) if info.out_features > 1 else ["prediction"]
     return NamedNetwork(
         model.eval(),
         member.prepare,
         lambda last: info.objective.decode(last).view_as(last),
-        [_column_names(info) if is_table(info) else inputs, *hidden, outputs],
+        [input_names(info), *hidden, outputs],
     )
 
 
-def _column_names(info: DataInfo) -> list[str]:
-    from mlplab.data.table.recorded import Recorded
-
-    names = []
-    for column in Recorded.of(info).features:
-        parts = column.categories or range(1, column.width + 1)
-        as_it_was = column.kind == "number" and column.width == 1 and not column.origin
-        names += [column.name] if as_it_was else [f"{column.name}[{part}]" for part in parts]
-    return names
-
-
 def training_rows(trial: Trial, *, trust: bool) -> Tensor:
-    x = stored_rows(trial.record, "train", trust=trust).x
+    x = StoredData(trust=trust).of(trial).splits.rows["train"].x
     return x[:: math.ceil(len(x) / _MOST_ROWS)]
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.leaderboard.levels import (
@@ -17,8 +16,10 @@ from mlplab.analysis.leaderboard.levels import (
     spelt,
 )
 from mlplab.analysis.leaderboard.standings import Standings
+from mlplab.analysis.report.rates import rate_charts
+from mlplab.analysis.report.values import WIDTH, histories, measure, unseen_keys
 from mlplab.figures import sweep
-from mlplab.figures.diagnosis import Captioned
+from mlplab.figures.style import Captioned
 from mlplab.text import setting, some
 
 _MOST_KEYS, _NAMED_CURVES, _FAINT_CURVES, _MOST_MAPS = 9, 5, 60, 12
@@ -32,10 +33,9 @@ def charts(standings: Standings) -> Iterator[Captioned]:
         if any(np.isfinite(_score(entry, monitor)) for entry in entries):
             yield from _heat_maps(standings, swept, monitor)
             yield from _effects(standings, swept, monitor)
-    if any(result.history for entry in entries for result in entry.counted.results):
-        yield _curves(standings)
-    if standings.monitor:
-        yield from _sizes(standings, standings.monitor)
+            yield from rate_charts(standings)
+            yield from _sizes(standings, monitor)
+    yield from _curves(standings)
 
 
 def _score(entry: Entry, monitor: str) -> float:
@@ -49,25 +49,16 @@ def _best_in_each(entries: Sequence[Entry], axes: Sequence[Levels]) -> dict[tupl
     return {tuple(axis.of.get(entry) for axis in axes): entry for entry in reversed(entries)}
 
 
-def _captioned(name: str, title: str, caption: str, figure: Figure, unseen: list[str]) -> Captioned:
-    """The figure itself names what it leaves unseen, since it may be saved without its caption."""
-    if unseen:
-        sweep.add_remark(figure, f"These configurations also differ in {some(unseen, 8)}.")
-    return Captioned(name, title, caption, figure)
-
-
-def _unseen(standings: Standings, drawn: Iterable[Entry], shown: Iterable[str]) -> list[str]:
-    """The settings that differ between the drawn entries, and that the figure does not show."""
-    drawn, shown = list(drawn), set(shown)
-    hidden = [key for key in standings.chosen if key not in shown]
-    return [key for key in hidden if len({entry.value(key) for entry in drawn}) > 1]
+def _remark(standings: Standings, drawn: Iterable[Entry], shown: Iterable[str]) -> str:
+    unseen = unseen_keys(standings.chosen, list(drawn), shown)
+    return f"These configurations also differ in {some(unseen, 8)}." if unseen else ""
 
 
 def _heat_maps(standings: Standings, swept: list[Levels], monitor: str) -> Iterator[Captioned]:
     if len(swept) < 2:
         return
     # Sizes down and rates across. Where one of them was not swept, another key stands in.
-    place = {SIZES: 0, ACTIVATION: 2, RATE: 3}
+    place = {SIZES: 0, WIDTH: 0, ACTIVATION: 2, RATE: 3}
     rows, *between, columns = sorted(swept, key=lambda axis: place.get(axis.key, 1))
     # Each other key splits the maps further, while there is room.
     facets: list[Levels] = []
@@ -88,23 +79,35 @@ def _heat_maps(standings: Standings, swept: list[Levels], monitor: str) -> Itera
         maps.append(sweep.HeatMap(title, values, texts, best))
     if not any(np.isfinite(found.values).any() for found in maps):
         return
-    caption = f"{monitor}, with any winner outlined."
+    caption = "Brighter is better, on one colour scale. The winner is outlined."
     if len(cells) < len(standings.entries):
         caption += " A cell shows the best of the configurations that fall in it."
     if any(entry.counted.status in ("pruned", "interrupted") for entry in cells.values()):
         caption += " A score in brackets is from fewer epochs: pruned or unfinished."
     ticks = (sweep.Ticks(axis.name, axis.labels) for axis in (rows, columns))
-    figure = sweep.heat_maps(maps, next(ticks), next(ticks), monitor)
-    unseen = _unseen(standings, cells.values(), (axis.key for axis in axes))
-    yield _captioned("heat_maps", "Where the good settings lie", caption, figure, unseen)
+    panels = sweep.heat_maps(maps, next(ticks), next(ticks), measure(monitor))
+    remark = _remark(standings, cells.values(), (axis.key for axis in axes))
+    yield Captioned("heat_maps", "Where the good settings lie", caption, panels, remark)
 
 
 def _cell_text(entry: Entry, value: float) -> str:
     status = entry.counted.status
     if np.isnan(value):
         return status if status in ("diverged", "failed") else ""
-    text = f"{value:.3f}" if 0.01 <= abs(value) < 10 else f"{value:.3g}"
-    return text if status == "finished" else f"({text})"
+    return _compact(value) if status == "finished" else f"({_compact(value)})"
+
+
+def _compact(value: float) -> str:
+    """Three or more digits in few characters: 0.00123, 0.912, 30.7, 30,712 or 1.234M."""
+    size = abs(value)
+    if size >= 1e15 or 0 < size < 1e-6:
+        return f"{value:.2e}"
+    for unit, letter in (1e12, "T"), (1e9, "B"), (1e6, "M"):
+        if size >= unit:
+            return f"{_compact(value / unit)}{letter}"
+    if size >= 10:
+        return f"{value:,.0f}" if size >= 100 else f"{value:.1f}"
+    return f"{value:.{3 if size >= 0.1 or not size else 2 - math.floor(math.log10(size))}f}"
 
 
 def _effects(standings: Standings, swept: list[Levels], monitor: str) -> Iterator[Captioned]:
@@ -123,10 +126,9 @@ def _effects(standings: Standings, swept: list[Levels], monitor: str) -> Iterato
                     labels[level] += f"\nlr {setting(entry.value(RATE))}"
                 if EPOCHS in standings.keys and axis.key != EPOCHS:
                     labels[level] += f"\n{setting(entry.value(EPOCHS))} epochs"
-        unseen = _unseen(
-            standings, best.values(), [axis.key, EPOCHS] + ([] if axis.binned else [RATE])
-        )
-        remark = f"blue also differs in {some([standings.headers[k] for k in unseen], 3)}"
+        shown = [axis.key, EPOCHS] if axis.binned else [axis.key, EPOCHS, RATE]
+        unseen = unseen_keys(standings.chosen, list(best.values()), shown)
+        remark = f"blue also differs in {some([standings.headers.get(k, k) for k in unseen], 3)}"
         held = [other for other in swept if other is axis or other.key != RATE]
         others = [
             (axis.of[entry], _score(entry, monitor))
@@ -149,7 +151,7 @@ def _effects(standings: Standings, swept: list[Levels], monitor: str) -> Iterato
         return
     caption = "Blue is the best configuration with each value"
     caption += ", at its own best learning rate." if tuned else "."
-    if len(swept) > 1 + tuned:
+    if len(swept) > (2 if tuned else 1):
         caption += " Grey is each other combination of settings"
         caption += ", also at its best rate." if tuned else "."
     if any(entry.n > 1 for entry in entries):
@@ -158,51 +160,51 @@ def _effects(standings: Standings, swept: list[Levels], monitor: str) -> Iterato
         caption += " A hollow point is from fewer epochs."
     if len(swept) > _MOST_KEYS:
         caption += f" Only the first {_MOST_KEYS} of {len(swept)} keys are drawn."
-    yield Captioned("effects", "Each setting's effect", caption, sweep.effects(effects, monitor))
+    panels = sweep.effects(effects, measure(monitor))
+    yield Captioned("effects", "Each setting's effect", caption, panels)
 
 
 def _history(entry: Entry, metric: str) -> np.ndarray:
-    """The mean over repeats, for as long as all of them ran."""
-    histories = [result.history for result in entry.counted.results if result.history]
-    epochs = min(map(len, histories), default=0)
-    values = [[metrics.get(metric) for metrics in history[:epochs]] for history in histories]
-    return np.array(values, dtype=float).mean(0) if epochs else np.empty(0)
+    """The mean over the repeats that have begun, for as long as all of them ran."""
+    return histories((r for r in entry.counted.results if r.history), metric).mean(0)
 
 
-def _curves(standings: Standings) -> Captioned:
+def _curves(standings: Standings) -> Iterator[Captioned]:
     begun = [e for e in standings.entries if any(r.history for r in e.counted.results)]
+    # One that diverged in its first epoch has nothing to draw.
+    begun = [entry for entry in begun if np.isfinite(_history(entry, "train/loss")).any()]
+    if not begun:
+        return
     logged = next(result.history[0] for result in begun[0].counted.results if result.history)
-    held_out = "val" if standings.monitor else "test"
-    kinds = [name.removeprefix("train/") for name in logged if name.startswith("train/")]
+    prefix = "val/" if standings.monitor else "train/"
+    kinds = [name.removeprefix(prefix) for name in logged if name.startswith(prefix)]
     kinds.sort(key=lambda kind: (kind == "loss", f"val/{kind}" != standings.monitor))
     kinds = list(dict.fromkeys([kinds[0], "loss"]))
     caption = "Each is the mean over its repeats. " if any(e.n > 1 for e in begun) else ""
     if len(standings.entries) == 1:
+        splits = [s for s in ("train", "val", "test") if f"{s}/loss" in logged]
         found = [
-            sweep.EpochCurves(
-                kind, {s: _history(begun[0], f"{s}/{kind}") for s in ("train", held_out)}
-            )
+            sweep.EpochCurves(measure(kind), {s: _history(begun[0], f"{s}/{kind}") for s in splits})
             for kind in kinds
         ]
         caption += "A training metric is the mean over the epoch's batches."
     else:
         named, rest = begun[:_NAMED_CURVES], begun[_NAMED_CURVES:]
         faint = rest[:: math.ceil(len(rest) / _FAINT_CURVES) or 1]
-        names = [
-            f"{entry.names[0]}: {_short(standings, entry, standings.chosen)}" for entry in named
-        ]
+        names = {f"{_short(standings, e, standings.chosen)} (trial {e.names[0]})": e for e in named}
         found = [
             sweep.EpochCurves(
-                metric,
-                {f" {name}": _history(e, metric) for name, e in zip(names, named, strict=True)},
-                [_history(entry, metric) for entry in faint],
+                measure(prefix + kind),
+                {name: _history(entry, prefix + kind) for name, entry in names.items()},
+                [_history(entry, prefix + kind) for entry in faint],
             )
-            for metric in (f"{'val' if standings.monitor else 'train'}/{kind}" for kind in kinds)
+            for kind in kinds
         ]
         caption += f"The {'best' if standings.monitor else 'first'} {len(named)} are in colour"
         share = f"{len(faint)} of " if len(faint) < len(rest) else ""
         caption += f", and {share}the other {len(rest):,} in grey." if rest else "."
-    return Captioned("learning_curves", "Learning curves", caption, sweep.learning_curves(found))
+    found = [one for one in found if any(np.isfinite(v).any() for v in one.named.values())]
+    yield Captioned("learning_curves", "Learning curves", caption, sweep.learning_curves(found))
 
 
 def _short(standings: Standings, entry: Entry, keys: list[str]) -> str:
@@ -226,7 +228,8 @@ def _sizes(standings: Standings, monitor: str) -> Iterator[Captioned]:
             name += f", {spelt(entry.value(EPOCHS))} epochs"
         points = groups.setdefault(name, [])
         points.append((entry.record.parameters, _score(entry, monitor)))
-    figure = sweep.score_against_size({k: np.array(groups[k]) for k in sorted(groups)}, monitor)
+    named = {name: np.array(groups[name]) for name in sorted(groups)}
+    panel = sweep.score_against_size(named, measure(monitor))
     caption = "Each finished configuration. The line is the best with at most that many parameters."
-    unseen = _unseen(standings, finished, [SIZES, ACTIVATION, EPOCHS])
-    yield _captioned("parameters", f"{monitor} against parameter count", caption, figure, unseen)
+    remark = _remark(standings, finished, [SIZES, ACTIVATION, EPOCHS])
+    yield Captioned("parameters", f"{monitor} against parameter count", caption, [panel], remark)

@@ -1,7 +1,9 @@
 """A leaderboard to the page's sections, and those to HTML."""
 
 import base64
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import jinja2
@@ -11,15 +13,19 @@ from mlplab.analysis.leaderboard import advice
 from mlplab.analysis.leaderboard import cells as grid
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.leaderboard.entry import Entry
+from mlplab.analysis.leaderboard.levels import SIZES
 from mlplab.analysis.leaderboard.standings import Standings
 from mlplab.analysis.report.charts import charts
 from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.errors import InputError
-from mlplab.figures.diagnosis import Captioned
 from mlplab.figures.saving import render
+from mlplab.figures.style import Captioned, Panel, compose
+from mlplab.inference.blend import Blend, read_blend
 from mlplab.runs.output import write_output
 from mlplab.runs.ranking import WHAT_PARTS_CONTESTS
-from mlplab.text import printable, some
+from mlplab.runs.run import find_runs
+from mlplab.runs.trial import Trial
+from mlplab.text import measurement, printable, setting, some
 
 _DRAWN = 3  # data sets or splits that get figures: each takes a second or two
 
@@ -28,6 +34,9 @@ _DRAWN = 3  # data sets or splits that get figures: each takes a second or two
 class PageSection:
     standings: Standings
     charts: list[Captioned] = field(default_factory=list)
+    blend: Blend | None = None
+    split: str = "test"  # the rows that `model` and `metrics` are from
+    metrics: dict[str, float] = field(default_factory=dict)
     model: list[Captioned] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
 
@@ -37,23 +46,85 @@ class PageSection:
         entries = self.standings.entries
         return entries[0] if len(entries) == 1 else self.standings.winner
 
+    @cached_property
+    def trials(self) -> list[Trial]:
+        return [trial for entry in self.standings.entries for trial in entry.listed.trials]
+
+    @property
+    def labels(self) -> list[tuple[str, list[str], str]]:
+        """The name, tags and notes of each run that has any."""
+        found = {}
+        for trial in self.trials:
+            label = tuple(trial.record.config.get(key) or "" for key in ("name", "tags", "notes"))
+            if any(label):
+                found[repr(label)] = label
+        return list(found.values())
+
+    @property
+    def ranking(self) -> list[grid.Column]:
+        """Rank and score come first, where the page can keep them in view."""
+        standings = self.standings
+        columns = {column.header: column for column in grid.ranking_grid(standings)}
+        if sizes := columns.get(standings.headers.get(SIZES, "")):
+            # As in the figures, sizes are ordered by their parameters.
+            order = {entry.value(SIZES): entry.record.parameters for entry in standings.entries}
+            cells = [
+                grid.Cell(cell.text, order[entry.value(SIZES)])
+                for cell, entry in zip(sizes.cells, standings.entries, strict=True)
+            ]
+            columns[sizes.header] = replace(sizes, cells=cells)
+        first = ("#", standings.monitor)
+        return sorted(columns.values(), key=lambda column: column.header not in first)
+
+    def add_model(self, *, trust: bool) -> None:
+        """Of the blend, or else of the winner's first repeat: the best repeat would flatter."""
+        if self.blend:
+            by_name = {trial.name: trial for trial in self.trials}
+            trials = [by_name[name] for name in self.blend.weights]
+        elif self.standings.winner:
+            trials = self.standings.winner.counted.trials[:1]
+        else:
+            return
+        from mlplab.analysis.report.model import model_figures
+
+        try:
+            self.split, self.metrics, self.model = model_figures(trials, self.blend, trust=trust)
+        except InputError as error:
+            self.left_out.append(f"Left out the model's predictions. {error}")
+
 
 class ReportPage:
-    def __init__(self, folder: str | Path, *, trust: bool = False) -> None:
-        self.name = Path(folder).expanduser().resolve().name
-        self.sections = [PageSection(standings) for standings in Leaderboard.read(folder).standings]
+    def __init__(
+        self, *folders: str | Path, where: Sequence[str] = (), trust: bool = False
+    ) -> None:
+        self.name = some([Path(folder).expanduser().resolve().name for folder in folders])
+        self.where = where
+        runs = find_runs(*folders)
+        trials = [trial for run in runs for trial in run.trials()]
+        self.sections = [PageSection(found) for found in Leaderboard(trials, where).standings]
+        # A blend belongs to one whole sweep.
+        if len(runs) == 1 and not where:
+            self._add_blend(runs[0].folder, trials)
         for section in self.sections[:_DRAWN]:
             section.charts = list(charts(section.standings))
-            if winner := section.standings.winner:
-                try:
-                    section.model = _model_figures(winner, trust)
-                except InputError as error:
-                    section.left_out.append(f"Left out the model's predictions. {error}")
+            section.add_model(trust=trust)
         for section in self.sections[_DRAWN:]:
             section.left_out.append(
                 f"Left out the figures for {section.standings.title}: only the first {_DRAWN} "
                 "data sets or splits get them."
             )
+
+    def _add_blend(self, folder: Path, trials: list[Trial]) -> None:
+        try:
+            blend = read_blend(folder, trials)
+        except InputError as error:
+            self.sections[0].left_out.append(f"Left out the blend. {error}")
+            return
+        for section in self.sections:
+            if blend and blend.weights.keys() <= {trial.name for trial in section.trials}:
+                section.blend = blend
+                if warning := blend.staleness(trials):
+                    section.left_out.append(warning)
 
     def write(self, path: Path) -> None:
         templates = jinja2.Environment(
@@ -64,9 +135,11 @@ class ReportPage:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters |= {"image": _image, "some": some}
+        templates.filters |= {"image": _image, "some": some, "setting": setting}
+        templates.filters["measurement"] = measurement
         page = templates.get_template("page.html.jinja").render(
             name=self.name,
+            where=self.where,
             apart=WHAT_PARTS_CONTESTS,
             sections=self.sections,
             grid=grid,
@@ -84,20 +157,12 @@ class ReportPage:
         return paths
 
 
-def _model_figures(winner: Entry, trust: bool) -> list[Captioned]:
-    from mlplab.analysis.report.winner import model_figures
-
-    # The first repeat, not the best: the figures should not flatter.
-    return model_figures(winner.counted.trials[0], trust=trust)
-
-
 def _fit_to_share(value: object) -> str:
     """Every value on the page passes through here. Markup is the template's own."""
     return value if isinstance(value, Markup) else without_absolute_paths(printable(value))
 
 
-def _image(found: Captioned) -> str:
+def _image(panel: Panel) -> str:
     """An SVG in an <img> runs no script, fetches nothing, and keeps its ids to itself."""
-    return Markup(
-        f"data:image/svg+xml;base64,{base64.b64encode(render(found.figure, 'svg')).decode()}"
-    )
+    svg = render(compose([panel]), "svg")
+    return Markup(f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}")

@@ -1,0 +1,53 @@
+"""What the report's figures and `mlplab plot` read from a configuration."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from mlplab.analysis.leaderboard.entry import Entry
+from mlplab.analysis.leaderboard.levels import SIZES, spelt
+from mlplab.analysis.leaderboard.where import width_and_depth
+from mlplab.figures.scales import Measure, SettingAxis
+from mlplab.runs.metrics import diverged, higher_is_better
+from mlplab.runs.trial import Result, Setting
+
+WIDTH, DEPTH = "model.width", "model.depth"
+
+
+def measure(metric: str) -> Measure:
+    return Measure(metric, higher_is_better(metric))
+
+
+def value_of(entry: Entry, key: str) -> Setting:
+    """Hidden sizes also give a width and a depth."""
+    value = entry.value(key)
+    if value is None and key in (WIDTH, DEPTH):
+        return width_and_depth(entry.record).get(key)
+    return value
+
+
+def unseen_keys(keys: Iterable[str], entries: Sequence[Entry], shown: Iterable[str]) -> list[str]:
+    """Those of `keys` that differ between the entries, and that a figure of `shown` hides."""
+    keys, shown = list(keys), set(shown)
+    if SIZES in shown:
+        shown |= {WIDTH, DEPTH}
+    elif shown & {WIDTH, DEPTH} and SIZES in keys and all(value_of(e, WIDTH) for e in entries):
+        keys = list(dict.fromkeys([*keys, WIDTH, DEPTH]))
+        shown.add(SIZES)
+    hidden = [key for key in keys if key not in shown]
+    return [key for key in hidden if len({value_of(entry, key) for entry in entries}) > 1]
+
+
+def setting_axis(name: str, values: Sequence[Setting]) -> SettingAxis:
+    """`values` are in their order."""
+    numbers = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
+    numeric = len(numbers) == len(values)
+    return SettingAxis(name, [spelt(value) for value in values], numbers if numeric else None)
+
+
+def histories(results: Iterable[Result], metric: str) -> np.ndarray:
+    """[results, epochs], for as long as all of them ran. An epoch that diverged is NaN."""
+    found = [result.history for result in results]
+    epochs = min(map(len, found), default=0)
+    values = [[None if diverged(m) else m.get(metric) for m in own[:epochs]] for own in found]
+    return np.array(values, dtype=float).reshape(len(found), epochs)
