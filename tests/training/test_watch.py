@@ -19,6 +19,8 @@ from mlplab.errors import Interrupted
 from mlplab.training.watch import watcher
 from mlplab.training.watch.units import stuck_share
 
+EVERY_LAYER = "model.norm=batch model.activation=prelu model.embedding=periodic"
+
 
 @pytest.fixture
 def train(train):
@@ -57,6 +59,7 @@ def text(folder, tag):
     [
         "engine=stacked model.dropout=0.2",
         "model=scratch model.dropout=0.2 model.activation=tanh",
+        "model.norm=batch model.dropout=0.2",
         "model._target_=own_code.Net",
     ],
 )
@@ -64,7 +67,8 @@ def test_watching_changes_no_bit_and_no_random_state(train, options):
     def run(watched):
         torch.manual_seed(0), random.seed(0), np.random.seed(0)
         found = outcome(train(f"{SMALL} {options} watch={watched}", f"watch_{watched}"))
-        found["points"] = [point for point in found["points"] if not point[0].startswith("units/")]
+        extra = ("units/", "gradient_norm/")
+        found["points"] = [point for point in found["points"] if not point[0].startswith(extra)]
         return found, torch.rand(1).item(), random.random(), np.random.rand()
 
     assert run("true") == run("false")
@@ -97,13 +101,47 @@ def test_a_single_run_shows_its_insides(train, tmp_path, engine):
     assert all(source in nodes for node in nodes.values() for source in node.input)
 
 
-def test_the_gradient_is_the_one_that_a_full_batch_step_takes(train):
-    first = train("data=xor trainer.max_epochs=1 optimizer.lr=0.5", "first")
-    second = train("data=xor trainer.max_epochs=2 optimizer.lr=0.5", "second")
-    name = "linear0.weight"
-    gradient = (weights(first)[f"network.{name}"] - weights(second)[f"network.{name}"]) / 0.5
-    [(_, value)] = logged(first)[f"gradients/{name}"]
-    assert value.histo.sum_squares == pytest.approx(gradient.square().sum().item(), rel=1e-3)
+@pytest.mark.parametrize(
+    ("options", "layers"),
+    [
+        ("", "linear0 linear1"),
+        (f"model=api {EVERY_LAYER}", "embedding linear0 norm0 activation0 linear1"),
+        (f"model=scratch {EVERY_LAYER}", "embedding linear0 norm0 activation0 linear1"),
+    ],
+)
+def test_the_gradient_is_the_one_that_a_full_batch_step_takes(train, options, layers):
+    recipe = "data=moons data.rows=100 data.batch_size=100 optimizer=sgd optimizer.lr=0.5"
+    recipe += f" optimizer.momentum=0 model.hidden_sizes=6 {options}"
+    first = train(f"{recipe} trainer.max_epochs=1", "first")
+    second = train(f"{recipe} trainer.max_epochs=2 watch=false", "second")
+    found, before, after = logged(first), weights(first), weights(second)
+    assert "watch/left_out" not in found
+    squares = defaultdict(float)
+    for key in (key for key in before if "running" not in key):
+        name = key.removeprefix("network.")
+        expected = ((before[key] - after[key]) / 0.5).square().sum().item()
+        [(_, value)] = found[f"gradients/{name}"]
+        assert value.histo.sum_squares == pytest.approx(expected, rel=1e-3, abs=1e-10)
+        squares[name.partition(".")[0]] += expected
+    norms = {
+        tag.removeprefix("gradient_norm/"): points[0][1].simple_value
+        for tag, points in found.items()
+        if tag.startswith("gradient_norm/")
+    }
+    assert norms == pytest.approx({n: squares[n] ** 0.5 for n in layers.split()}, rel=1e-3)
+
+
+def test_several_targets_each_have_their_predictions(train):
+    own = "data._target_=own_code.Blobs +data.classes=0 +data.targets=3 monitor=auto"
+    run = train(f"{SMALL} {own} optimizer.lr=0.01 watch=true")
+    assert "watch/left_out" not in logged(run)
+    header, _, first, *_ = (
+        line.strip("| ").split(" | ") for line in text(run, "val/predictions").splitlines()
+    )
+    assert header == [f"{word} {i}" for i in "123" for word in ("true", "predicted")]
+    # The targets are about 0, 100 and 200.
+    assert [round(float(cell) / 100) for cell in first] == [0, 0, 1, 1, 2, 2]
+    assert steps(run, "gradient_norm/linear0") == [1, 2, 3]
 
 
 def test_a_long_run_is_looked_at_about_ten_times_and_at_its_end(train):
@@ -135,7 +173,8 @@ def test_a_resumed_run_repeats_no_step(mlplab, train, monkeypatch):
     mlplab("resume run")
     assert steps(run, "weights/linear0.weight") == [1, 2, 3]
     ours, theirs = logged(run), logged(whole)
-    assert {tag for tag in theirs if ours[tag] != theirs[tag]} == {"_hparams_/session_start_info"}
+    del ours["_hparams_/session_start_info"], theirs["_hparams_/session_start_info"]
+    assert ours == theirs
 
 
 def test_regression_and_divergence(train):

@@ -1,9 +1,6 @@
 """board."""
 
 import argparse
-import subprocess
-import sys
-from pathlib import Path
 
 from mlplab.commands import Commands, add_command
 from mlplab.errors import InputError
@@ -12,19 +9,22 @@ from mlplab.signals import interruptible
 
 def register(commands: Commands) -> None:
     parser = add_command(commands, board)
-    parser.add_argument("folder", metavar="DIR", nargs="?", default="outputs")
+    about = "runs, or folders of runs; default: outputs"
+    parser.add_argument("folders", metavar="DIR", nargs="*", default=["outputs"], help=about)
+    about = "only trials with this setting, or one of several: optimizer.lr=0.1,0.3; repeatable"
+    parser.add_argument("--where", action="append", default=[], metavar="KEY=VALUE", help=about)
     parser.add_argument("--port", type=int, help="default: the first free one from 6006")
 
 
 def board(args: argparse.Namespace) -> int:
     """start TensorBoard, for this machine only"""
-    if not Path(args.folder).is_dir():
-        raise InputError(f"{args.folder}: no such folder")
-    command = [sys.executable, "-P", "-m", "tensorboard.main", "--host=127.0.0.1"]
-    command += [f"--logdir={Path(args.folder).absolute()}"]
-    command += [] if args.port is None else [f"--port={args.port}"]
-    with interruptible(), subprocess.Popen(command) as tensorboard:
-        try:
-            return tensorboard.wait()
-        finally:
-            tensorboard.terminate()
+    from mlplab.analysis.board.server import make_server
+    from mlplab.analysis.board.snapshot import Folders
+
+    if args.port is not None and not 0 <= args.port <= 65535:
+        raise InputError(f"--port {args.port}: a port is a number from 0 to 65535")
+    server = make_server(Folders(args.folders, args.where), args.port)
+    with interruptible(), server:
+        server.print_serving_message()
+        server.serve_forever()
+    return 0

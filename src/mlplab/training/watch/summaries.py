@@ -78,8 +78,12 @@ def graph(output: Tensor, leaves: dict[str, Tensor]) -> Summary.Value:
 
 
 def regressed(split: str, y: np.ndarray, predicted: np.ndarray) -> Iterator[Summary.Value]:
-    pairs = (list(map(measurement, pair)) for pair in np.c_[y, predicted][:_SAMPLES])
-    yield text(f"{split}/predictions", markdown_table(["true", "predicted"], pairs))
+    header = ["true", "predicted"]
+    if y.ndim > 1:
+        header = [f"{word} {i + 1}" for i in range(y.shape[1]) for word in header]
+    pairs = np.stack([y[:_SAMPLES], predicted[:_SAMPLES]], axis=-1).reshape(-1, len(header))
+    rows = (list(map(measurement, row)) for row in pairs)
+    yield text(f"{split}/predictions", markdown_table(header, rows))
 
 
 def classified(

@@ -1,6 +1,7 @@
 """Looks at a trial between epochs. It works on a copy of the weights, so it changes no result."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
@@ -11,11 +12,12 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from torch import Tensor, nn
 
 from mlplab.config.build import build_network
-from mlplab.config.schema import TrialConfig
+from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.preprocess import Preprocess
 from mlplab.data.splits import Rows
 from mlplab.figures import pixels
+from mlplab.models.dropout import KeyedDropout
 from mlplab.models.weights import Weights
 from mlplab.objective import Classification
 from mlplab.runs.curves import EventFile
@@ -81,6 +83,7 @@ class Watcher:
         """Gradients and activations are those of the same few training rows every time."""
         network, rows = self._network, self._rows["train"]
         network.load_state_dict(weights)
+        self._mode_for_gradients()
         parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
         yield from _histograms("weights", parameters)
 
@@ -92,10 +95,20 @@ class Watcher:
         if with_graph:
             yield summaries.graph(outputs, {"input": x, **parameters})
         gradients = torch.autograd.grad(loss, list(parameters.values()), allow_unused=True)
-        yield from _histograms("gradients", dict(zip(parameters, gradients, strict=True)))
+        by_name = dict(zip(parameters, gradients, strict=True))
+        yield from _histograms("gradients", by_name)
+        yield from _gradient_norms(by_name)
         for layer, (name, values) in enumerate(activations):
             if values.isfinite().all() and (stuck := stuck_share(name, values)):
                 yield Summary.Value(tag=f"units/{stuck[0]}/layer{layer}", simple_value=stuck[1])
+
+    def _mode_for_gradients(self) -> None:
+        """Batch normalisation shapes the gradient only while it trains. Dropout stays off."""
+        model = self.config.model
+        self._network.train(isinstance(model, MLPConfig) and model.norm == "batch")
+        for module in self._network.modules():
+            if isinstance(module, KeyedDropout):
+                module.eval()
 
     def _first_layer(self, weights: Weights) -> Iterator[Summary.Value]:
         """A tile for each neuron where the inputs are images, and otherwise a row for each."""
@@ -111,7 +124,7 @@ class Watcher:
         """On the validation rows, if there are any: the test split must not help to choose."""
         info = self.info
         split: Split = "val" if info.rows["val"] else "test"
-        self._network.load_state_dict(weights)
+        self._network.eval().load_state_dict(weights)
         x, y = self._rows[split].x.numpy(), info.objective.truth(self._rows[split].y).numpy()
         if not len(y):
             return
@@ -140,3 +153,14 @@ def _histograms(kind: str, tensors: Mapping[str, Tensor | None]) -> Iterator[Sum
     for name, tensor in tensors.items():
         if tensor is not None and tensor.numel() and tensor.detach().abs().sum().isfinite():
             yield summaries.histogram(f"{kind}/{name}", tensor)
+
+
+def _gradient_norms(gradients: Mapping[str, Tensor | None]) -> Iterator[Summary.Value]:
+    """The Euclidean norm over all the parameters of each layer."""
+    squares: dict[str, float] = defaultdict(float)
+    for name, gradient in gradients.items():
+        if gradient is not None:
+            squares[name.rpartition(".")[0] or name] += float(gradient.double().square().sum())
+    for layer, total in squares.items():
+        if math.isfinite(total):
+            yield Summary.Value(tag=f"gradient_norm/{layer}", simple_value=math.sqrt(total))

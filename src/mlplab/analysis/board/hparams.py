@@ -1,0 +1,116 @@
+"""The HParams table of a set of trials: each one's name, settings and figures."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tensorboard.plugins.hparams import api_pb2
+
+from mlplab.analysis.board.averages import averages
+from mlplab.analysis.leaderboard.board import Leaderboard
+from mlplab.config.keys import by_key
+from mlplab.runs.curves import COLUMNS, as_cell, result_scalars, trial_settings
+from mlplab.runs.live import Running
+from mlplab.runs.trial import Setting, Trial
+from mlplab.text import printable, setting
+
+# These say where a trial ran, or repeat the column of their group.
+_LEFT_OUT = {"workers", "watch", "save_seconds", "optimizer.name", "schedule.name"}
+
+
+@dataclass(frozen=True)
+class TrialRow:
+    trial: Trial
+    settings: dict[str, Setting]
+    figures: dict[str, float]
+    epoch: int  # of the figures
+
+
+class HParamsTable:
+    """Every trial that has begun has a value, of the same type, in every column."""
+
+    def __init__(self, leaderboard: Leaderboard | None) -> None:
+        self.rows = list(_rows(leaderboard)) if leaderboard else []
+        keys = dict.fromkeys(key for row in self.rows for key in row.settings)
+        found = {key: {row.settings.get(key) for row in self.rows} for key in keys}
+        differing = [key for key in keys if len(found[key]) > 1 and key not in _LEFT_OUT]
+        swept = dict.fromkeys(key for row in self.rows for key in row.trial.record.swept)
+        typed = by_key({line for row in self.rows for line in row.trial.record.overrides})
+        self.chosen = [*swept, *(k for k in differing if k not in swept and k in {*typed, "data"})]
+        columns = dict.fromkeys([*self.chosen, *differing, *COLUMNS, "status"])
+        self.values = {key: found.get(key, {None}) for key in columns}
+        self.kinds = {key: _kind(key, values) for key, values in self.values.items()}
+        self.shown = self.chosen or differing or ["data", "model.hidden_sizes", "optimizer.lr"]
+        words = Counter(key.rpartition(".")[2] for key in self.chosen)
+        self._short = {
+            key: word if words[word := key.rpartition(".")[2]] == 1 else key for key in self.chosen
+        }
+
+    def label(self, row: TrialRow) -> str:
+        """What was swept, and then what else its command set that other trials do not share."""
+        record = row.trial.record
+        typed = by_key(record.overrides)
+        keys = dict.fromkeys([*record.swept, *(key for key in self.chosen if key in typed)])
+        parts = (f"{printable(self._short[key])}={setting(row.settings.get(key))}" for key in keys)
+        return " ".join(parts).rstrip("/")  # HParams takes a run's name for a path
+
+    def cells(self, row: TrialRow) -> dict[str, float | str]:
+        return {key: as_cell(row.settings.get(key), kind) for key, kind in self.kinds.items()}
+
+    def experiment(self, curves: set[str]) -> api_pb2.Experiment:
+        """The columns. TensorBoard starts with those that `differ`, and the first five metrics."""
+        experiment = api_pb2.Experiment()
+        for key, kind in self.kinds.items():
+            info = experiment.hparam_infos.add(name=key, differs=key in self.shown)
+            cells: list[Any] = sorted({as_cell(value, kind) for value in self.values[key]})
+            if kind is float:
+                info.type = api_pb2.DATA_TYPE_FLOAT64
+                info.domain_interval.min_value, info.domain_interval.max_value = cells[0], cells[-1]
+            else:
+                info.type = api_pb2.DATA_TYPE_STRING
+                info.domain_discrete.extend(cells)
+        for tag in self._metrics(curves):
+            experiment.metric_infos.add().name.tag = tag
+        return experiment
+
+    def _metrics(self, curves: set[str]) -> list[str]:
+        monitors = sorted({m for row in self.rows if (m := row.trial.record.monitor)})
+        first = [f"average/{monitor}" for monitor in ["monitor", *monitors]] + ["rank"]
+        first += [f"best/{monitor}" for monitor in monitors] + ["best/val/loss", "best/epoch"]
+        counts = Counter(tag for row in self.rows for tag in row.figures)
+        tags = dict.fromkeys([*(tag for tag in first if tag in counts), *sorted(counts)])
+        # Parallel coordinates leave out a trial that lacks one of the columns on show.
+        tasks = {tuple(sorted(row.figures)): row.trial.record.monitor for row in self.rows}
+        had = [{tag for has, m in tasks.items() if m == own for tag in has} for own in monitors]
+        ranked = sorted(tags, key=lambda tag: not all(tag in found for found in had))
+        every = dict.fromkeys([*ranked, *sorted(curves)])
+        return sorted(every, key=lambda tag: tag.startswith("test/"))
+
+
+def _rows(leaderboard: Leaderboard) -> Iterator[TrialRow]:
+    several = len({standings.monitor for standings in leaderboard.standings} - {None}) > 1
+    for standings in leaderboard.standings:
+        for rank, (entry, mean) in enumerate(averages(standings), 1):
+            shared: dict[str, float | None] = {}
+            if standings.monitor:
+                shared = {f"average/{standings.monitor}": mean, "rank": rank}
+                shared["average/monitor"] = mean if several else None
+            for trial, result in zip(entry.listed.trials, entry.listed.results, strict=True):
+                running = isinstance(result, Running)
+                if result.status == "interrupted" and not result.history:
+                    continue
+                epoch = result.best_epoch or 0
+                figures = shared | (result_scalars(result.metrics, epoch) if epoch else {})
+                settings = trial_settings(trial.record)
+                settings["status"] = "running" if running else result.status
+                known = {tag: value for tag, value in figures.items() if value is not None}
+                yield TrialRow(trial, settings, known, epoch)
+
+
+def _kind(key: str, values: set[Setting]) -> type:
+    if not (given := values - {None}):
+        return COLUMNS.get(key, str)
+    are_numbers = (type(v) in (int, float) and math.isfinite(v) for v in given)  # type: ignore[arg-type]
+    return float if all(are_numbers) else str
