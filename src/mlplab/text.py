@@ -71,6 +71,12 @@ def csv_line(cells: Iterable[object]) -> str:
     return ",".join(csv_cell(c) if isinstance(c, str) else str(c) for c in cells) or '""'
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a small table, indented."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def markdown_text(text: object) -> str:
     """Entities, since Markdown's dialects disagree on what a backslash escapes."""
     special = r"[\\`*|<>&\[\]~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."

@@ -148,3 +148,27 @@ def test_what_cannot_be_blended_is_explained(train, mlplab):
     assert not (run / "blend.json").exists()
     train(f"-m {SMALL} data.split_seed=0,1 watch=false workers=1", "splits")
     assert "differ in data" in mlplab("ensemble splits", status=2).err
+
+
+def test_out_of_fold_rows_come_from_the_fold_that_held_them_out(run, mlplab):
+    mlplab("ensemble run")
+    mlplab("predict run --out-of-fold --keep y -o out.csv")
+    rows = read_rows("out.csv")
+    assert [row["bird_id"] for row in rows] == table()["bird_id"]
+    errors = np.array([float(row["prediction"]) - float(row["y"]) for row in rows])
+    test = np.array([row["held_out"] == "test" for row in rows])
+    assert {row["held_out"] for row in rows} == {"fold 0", "fold 1", "fold 2", "test"}
+    fitted = read_json(run / "blend.json")["fitted"]
+    assert abs(errors[~test]).mean() == pytest.approx(fitted["val/mae"], rel=1e-4)
+    scored = json.loads(mlplab("evaluate run --format json").out)
+    assert scored["model"].startswith("a blend of")
+    assert abs(errors[test]).mean() == pytest.approx(scored["metrics"]["mae"], rel=1e-4)
+
+
+def test_a_blend_exports(run, mlplab):
+    onnxruntime = pytest.importorskip("onnxruntime", reason="needs the onnx extra")
+    mlplab("ensemble run")
+    assert "a blend of" in mlplab("export run -o m.onnx").out
+    feed = {name: np.array(table()[name]) for name in ("mass", "wing", "island")}
+    [found] = onnxruntime.InferenceSession("m.onnx").run(None, feed)
+    np.testing.assert_allclose(found, load(run)("birds.csv"), rtol=1e-6)

@@ -161,3 +161,55 @@ def test_a_runs_own_files_are_never_written_over(mlplab, train):
         before = path.read_bytes()
         assert "run's own files" in mlplab(f"predict run points.csv -o {path}", status=2).err
         assert path.read_bytes() == before
+
+
+def test_identifiers_and_kept_columns_are_copied_as_spelt(train, predict, mlplab):
+    save({"bird_id": range(90), **birds()})
+    train(f"{TABLE} data.target=species")
+    ids = ["007", "12345678901234567890", "1e3", ""]
+    notes = ["=1+1", 'a "b",\nc', "-2", "@x"]
+    new = birds(4) | {"Bird_ID": ids, "prediction": notes, "mass": ["3000.0", 1, 2, 3]}
+    rows = predict(f"--keep prediction {save(new, 'new.csv')} --keep mass")
+    assert list(rows[0])[:4] == ["Bird_ID", "input_prediction", "mass", "prediction"]
+    assert [row["Bird_ID"] for row in rows] == ids
+    assert [row["input_prediction"] for row in rows] == ["'=1+1", notes[1], "-2", "'@x"]
+    assert rows[0]["mass"] == "3000.0"
+    del new["Bird_ID"]
+    plain = predict(save(new, "new.csv"))
+    assert list(plain[0])[:2] == ["prediction", "p_Adélie"]
+    assert (probabilities(plain) == probabilities(rows)).all()
+    assert "Did you mean 'mass'" in mlplab("predict run new.csv --keep mas", status=2).err
+
+
+def test_without_folds_only_the_held_out_rows_are_out_of_fold(train, predict, mlplab):
+    lines = as_csv(with_cell(birds(), "species", 2, "")).splitlines(keepends=True)
+    save("".join(["A title\n", *lines[:9], "\n", *lines[9:]]))
+    counts = record(train(f"{TABLE} data.target=species"))["data"]["rows"]
+    everything, rows = predict("birds.csv"), predict("--out-of-fold")
+    parts = [row.pop("held_out") for row in rows]
+    assert (parts.count("val"), parts.count("test")) == (counts["val"], counts["test"])
+    assert f"{counts['train'] + 1} rows never held out" in predict.notes
+    for part, row, expected in zip(parts, rows, everything, strict=True):
+        if part:
+            assert probabilities([row]) == pytest.approx(probabilities([expected]), abs=1e-5)
+        else:
+            assert not any(row.values())
+    for arguments, message in {
+        "--out-of-fold -o birds.csv": "that is the input",
+        "--out-of-fold birds.csv": "either a FILE",
+        "": "either a FILE",
+    }.items():
+        assert message in mlplab(f"predict run {arguments}", status=2).err
+
+
+def test_a_folder_of_sweeps_gives_its_winner_or_says_why_not(train, predict, mlplab):
+    options = f"{SMALL} watch=false workers=1"
+    train(f"-m {options} optimizer.lr=1e-9,1e-8", "study/slow")
+    train(f"{options} optimizer.lr=0.1 trainer.max_epochs=20", "study/fast")
+    points = save({"x": [0.5], "y": [0.25]})
+    assert predict(points, "study") == predict(points, "study/fast")
+    assert load("study").members[0].trial.name == "fast"
+    assert predict(f"{points} --where lr=1e-8", "study") == predict(points, "study/slow/1")
+    train(f"{options} data=moons", "study/other")
+    assert "differ in data" in mlplab(f"predict study {points}", status=2).err
+    assert predict(f"{points} --where data=spirals", "study") == predict(points, "study/fast")

@@ -48,14 +48,12 @@ def test_a_large_target_keeps_its_digits(train, birds):
     assert found == pytest.approx([1e9 + 15, 1e9 + 25], abs=1, rel=0)
 
 
-def test_a_table_is_explained_by_its_columns_and_is_not_exported(mlplab, train, birds):
+def test_a_table_is_explained_by_its_columns(mlplab, train, birds):
     train(f"{TABLE} data.target=species data.drop=[stamp] trainer.max_epochs=2")
     assert "distinct" in mlplab("explain run run --draw net.svg").out
     texts = {node.text for node in ElementTree.parse("net.svg").iter()}
     assert {"wing", "coast[east]", "P($tern$)", "P(<gull>)"} <= texts
     assert "mlplab predict" in mlplab("explain run run --input 1,2,3,4", status=2).err
-    assert "cannot be exported" in mlplab("export run -o m.onnx", status=2).err
-    assert not Path("m.onnx").exists()
     shutil.move("birds.csv", "moved.csv")
     assert "Without its data" in mlplab("explain run run").out
 

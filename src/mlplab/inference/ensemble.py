@@ -19,7 +19,7 @@ from mlplab.runs.trial import Trial
 from mlplab.runs.validation import Validation, read_validation
 from mlplab.seeds import Stream
 from mlplab.terminal import short_path
-from mlplab.text import counted, measurement, setting, some
+from mlplab.text import aligned, counted, measurement, setting, some
 
 STEPS = 40  # of the greedy search
 PARTS = 5  # of the validation rows, to cross-validate that search
@@ -191,13 +191,8 @@ def summary(blend: Blend, monitor: str) -> list[str]:
     return [
         f"Chose {blend.describe()} from {blend.candidates}, by the loss on "
         f"{counted(blend.rows, 'validation row')}:",
-        *_aligned(members),
+        *aligned(members),
         "",
-        *_aligned(figures),
+        *aligned(figures),
         blend.gain(),
     ]
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -9,46 +9,61 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mlplab.errors import InputError
 from mlplab.inference.inputs import is_table
+from mlplab.inference.predict import target_names
 from mlplab.inference.predictor import Predictor
+from mlplab.inference.table_rows import TableRows
 from mlplab.objective import Classification
 from mlplab.runs.output import write_output
 
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
 OPSET = 18
+TABLE_OPSET = 20  # the first that can match text against a pattern
 TOLERANCE = 1e-3  # of a probability, or of the target's standard deviation
 _MOST_WEIGHTS = 500_000_000  # one protobuf message holds 2 GiB
 _CHECKED_BATCHES = 1, 5, 250
 
 
 class Exported(NamedTuple):
-    input: str  # name, type and shape
+    inputs: list[str]  # each one's name, type and shape
     output: str
     difference: float  # the largest between onnxruntime and torch
+    notes: list[str]
 
 
 def export_onnx(model: Predictor, path: str | Path) -> Exported:
     """Writes nothing unless onnxruntime gives the model's own answers."""
-    path = Path(path)
+    path, notes = Path(path), []
     _check_possible(model, path)
-    content = _convert(model)
-    exported = _compare(model, content)
+    single = copy.deepcopy(model).float()  # onnxruntime lacks several float64 kernels
+    if is_table(model.info):
+        from mlplab.inference.export_table import TableNetwork, with_named_inputs
+
+        network = TableNetwork(single).eval()
+        cells = torch.zeros(2, len(network.cells), dtype=torch.float64)
+        converted = with_named_inputs(_convert(network, cells, model, TABLE_OPSET), network)
+        notes = network.notes()
+    else:
+        converted = _convert(single, _random_inputs(model, rows=2), model, OPSET)
+    converted.ClearField("metadata_props")
+    for key, value in _about(model).items():
+        converted.metadata_props.add(key=key, value=value)
+    content = converted.SerializeToString()
+    exported = _compare(model, content, notes)
     write_output(path, content)
     return exported
 
 
 def _check_possible(model: Predictor, path: Path) -> None:
-    if is_table(model.info):
-        raise InputError(
-            "A table's model cannot be exported: it reads text, dates and missing values with "
-            "mlplab's own code, which ONNX cannot hold. Use `mlplab predict` or `mlplab.load`."
-        )
     if path.suffix.lower() != ".onnx":
         raise InputError(f"{path}: the file's name must end in .onnx")
     needed = "onnx", "onnxscript", "onnxruntime"
@@ -60,18 +75,18 @@ def _check_possible(model: Predictor, path: Path) -> None:
         raise InputError(f"The model has {count:,} weights; one ONNX file holds {_MOST_WEIGHTS:,}")
 
 
-def _convert(model: Predictor) -> bytes:
+def _convert(network: nn.Module, example: Tensor, model: Predictor, opset: int) -> "ModelProto":
     from onnxscript.ir.passes.common import ClearMetadataAndDocStringPass
 
     try:
         with _quiet_exporter():
             program = torch.onnx.export(
-                copy.deepcopy(model).float(),  # onnxruntime lacks several float64 kernels
-                (_probe(model, rows=2),),
+                network,
+                (example,),
                 input_names=["input"],
                 output_names=[model.info.objective.output_name],
                 dynamic_shapes=({0: torch.export.Dim("rows")},),
-                opset_version=OPSET,
+                opset_version=opset,
                 dynamo=True,
                 verbose=False,
             )
@@ -80,43 +95,57 @@ def _convert(model: Predictor) -> bytes:
         raise InputError(f"torch cannot convert this model to ONNX: {cause}") from None
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
-    program.model.metadata_props["mlplab"] = metadata.version("mlplab")
-    if model.classes:
-        program.model.metadata_props["classes"] = json.dumps(model.classes, ensure_ascii=False)
-    if isinstance(model.objective, Classification) and model.objective.weights:
-        program.model.metadata_props["decision_weights"] = json.dumps(model.objective.weights)
-    return program.model_proto.SerializeToString()
+    return program.model_proto
 
 
-def _compare(model: Predictor, content: bytes) -> Exported:
+def _about(model: Predictor) -> dict[str, str]:
+    about = {"mlplab": metadata.version("mlplab")}
+    if isinstance(model.objective, Classification):
+        about["classes"] = json.dumps(model.classes, ensure_ascii=False)
+        if model.objective.weights:
+            about["decision_weights"] = json.dumps(model.objective.weights)
+    elif model.objective.outputs > 1:
+        about["targets"] = json.dumps(target_names(model.info), ensure_ascii=False)
+    return about
+
+
+def _compare(model: Predictor, content: bytes, notes: list[str]) -> Exported:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    differences = []
+    feeds, expected = zip(*(_probe(model, rows) for rows in _CHECKED_BATCHES), strict=True)
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        for rows in _CHECKED_BATCHES:
-            x = _probe(model, rows)
-            [found] = session.run(None, {"input": x.numpy()})
-            differences.append((torch.tensor(found) - model(x)).abs().max())
+        found = np.concatenate([session.run(None, feed)[0] for feed in feeds])
     except Exception as error:  # onnxruntime's errors have no base class of their own
         raise InputError(f"onnxruntime cannot run the converted model: {error}") from None
-    difference = float(torch.stack(differences).max())
-    if not difference <= TOLERANCE * np.max(model.info.target_scale):
+    differences = abs(found - torch.cat(expected).numpy())
+    if not (differences <= TOLERANCE * np.array(model.info.target_scale)).all():
         raise InputError(
-            f"onnxruntime's answers differ from the model's by up to {difference:.2g}, "
+            f"onnxruntime's answers differ from the model's by up to {differences.max():.2g}, "
             "so nothing was written"
         )
-    ends = (
+    *inputs, output = (
         f"{end.name}: {end.type[7:-1]} [{', '.join(map(str, end.shape))}]"
         for end in (*session.get_inputs(), *session.get_outputs())
     )
-    return Exported(next(ends), next(ends), difference)
+    return Exported(inputs, output, float(differences.max()), notes)
 
 
-def _probe(model: Predictor, rows: int) -> Tensor:
-    """Random inputs on the training data's scale."""
+def _probe(model: Predictor, rows: int) -> tuple[dict[str, np.ndarray], Tensor]:
+    """Random inputs for onnxruntime, and the model's own answers to them."""
+    if not is_table(model.info):
+        x = _random_inputs(model, rows)
+        return {"input": x.numpy()}, model(x)
+    from mlplab.inference.export_table import probe_columns
+
+    table, feed = probe_columns(model, rows)
+    return feed, model.mean(TableRows(table, model.infos).encode)
+
+
+def _random_inputs(model: Predictor, rows: int) -> Tensor:
+    """On the training data's scale."""
     member, generator = model.members[0], torch.Generator().manual_seed(rows)
     shape = [rows, *model.info.input_shape]
     if member.info.pixels:

@@ -87,10 +87,11 @@ def _rearranged(x: Tensor, info: DataInfo) -> tuple[Tensor | None, str]:
     found, shape = list(x.shape[1:]), info.input_shape
     if found == shape:
         return x, ""
-    if len(shape) == 3 and [1, *found] == shape:  # as torchvision stores grey images
+    if x.ndim and [1, *found] == shape and len(shape) != 2:  # grey images, or a lone input
         return x[:, None], ""
     if len(shape) == 3 and found == [*shape[1:], shape[0]]:
-        return x.permute(0, 3, 1, 2), " Its channels come first: pass x.permute(0, 3, 1, 2)."
+        fix = " Its channels come first: pass x.permute(0, 3, 1, 2)."
+        return x.permute(0, 3, 1, 2), "" if info.details.get("channels_last") else fix
     if found == [info.in_features]:
         return x.reshape(-1, *shape), f" For flat rows, pass x.reshape{(-1, *shape)}."
     return None, ""

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mlplab.data.info import DataInfo
-from mlplab.data.table.frame import Mask, Spelling, Wanted
+from mlplab.data.table.frame import Frame, Mask, Spelling, Text, Wanted, as_text, fold
 from mlplab.data.table.parse.values import quantities
 from mlplab.data.table.read.sources import read_table
 from mlplab.data.table.recorded import Recorded
@@ -18,52 +18,77 @@ from mlplab.inference.inputs import as_batch, first_not_finite, is_table, load_a
 from mlplab.inference.predict_images import Images
 from mlplab.inference.predictor import Predictor
 from mlplab.inference.table_rows import TableRows
-from mlplab.objective import Classification, Objective
+from mlplab.objective import Classification
 from mlplab.text import counted, csv_cell, csv_line
 
 
 class Predictions(NamedTuple):
-    outputs: Tensor  # [rows, classes] of probabilities, or [rows] in the target's units
+    outputs: Tensor  # [rows, classes] of probabilities, or values in the targets' own units
     notes: list[str]
-    files: list[str] | None = None  # each row's image
-    empty: Mask | None = None  # rows of the input that hold nothing, and so get no answer
+    columns: dict[str, Text]  # which say what each row is
+    empty: Mask | None = None  # rows that get no answer
 
 
 @torch.inference_mode()
 def predict_files(
-    model: Predictor, paths: Sequence[Path], spelling: Spelling, invert: bool = False
-) -> Predictions:
-    found = _predict(model, paths, spelling, invert)
-    if (row := first_not_finite(found.outputs)) is not None:
-        raise InputError(
-            f"Row {row + 1:,} is so far from the training data that the output overflows"
-        )
-    return found
-
-
-def _predict(
-    model: Predictor, paths: Sequence[Path], spelling: Spelling, invert: bool
+    model: Predictor,
+    paths: Sequence[Path],
+    spelling: Spelling,
+    *,
+    invert: bool = False,
+    keep: Sequence[str] = (),
 ) -> Predictions:
     info, path = model.info, paths[0]
     is_array = path.suffix.lower() == ".npy"
+    if keep and (is_array or takes_images(info)):
+        raise InputError("--keep names a column of a table")
     if takes_images(info) and not (is_array and len(paths) == 1):
         images = Images(paths, info, invert)
         outputs = torch.cat([model(x) for x in images.batches()])
-        return Predictions(outputs, images.notes(), files=list(map(str, images.files)))
+        return Predictions(outputs, images.notes(), {"file": Text.of(map(str, images.files))})
     if invert:
         raise InputError("--invert is for image files")
     if len(paths) > 1:
         raise InputError(f"This model, trained on {info.name}, takes one table or .npy array")
-    if not is_table(info):
-        x = as_batch(load_array(path) if is_array else _numbers(path, spelling), info, path)
-        return Predictions(model.mean(lambda _: x), [])
-    rows = TableRows(_by_position(path, info) if is_array else path, model.infos, spelling)
+    if is_table(info):
+        return _predict_table(model, _by_position(path, info) if is_array else path, spelling, keep)
+    if is_array:
+        array, columns = load_array(path), {}
+    else:
+        array, columns = _points(path, info, spelling, keep)
+    x = as_batch(array, info, path)
+    return Predictions(model.mean(lambda _: x), [], columns)
+
+
+def _predict_table(
+    model: Predictor, source: Any, spelling: Spelling, keep: Sequence[str]
+) -> Predictions:
+    rows = TableRows(source, model.infos, spelling, [*identifiers(model), *keep])
     if (empty := rows.frame.empty_rows()).all():
         raise InputError(f"{rows.frame.source} has no rows below its header")
+    columns = carried_columns(rows.frame, model, keep)
     outputs, notes = model.mean(rows.encode), rows.notes()
     if count := int(empty.sum()):
         notes.append(f"{counted(count, 'empty row')}, left empty in the output")
-    return Predictions(outputs, notes, empty=empty)
+    return Predictions(outputs, notes, columns, empty)
+
+
+def identifiers(model: Predictor) -> list[str]:
+    return model.info.details.get("identifiers", [])
+
+
+def target_names(info: DataInfo) -> list[str]:
+    if names := info.details.get("targets") or list(filter(None, [info.details.get("target")])):
+        return names
+    return [str(i) for i in range(info.out_features)]
+
+
+def carried_columns(frame: Frame, model: Predictor, keep: Sequence[str]) -> dict[str, Text]:
+    """The training file's identifiers, where this table has them, and the columns asked for."""
+    wanted = set(map(fold, identifiers(model)))
+    names = [name for name in frame.columns if fold(name) in wanted]
+    names += [frame.find(name, "--keep") for name in keep]
+    return {name: as_text(frame.columns[name]) for name in names}
 
 
 def _by_position(path: Path, info: DataInfo) -> dict[str, np.ndarray]:
@@ -77,27 +102,53 @@ def _by_position(path: Path, info: DataInfo) -> dict[str, np.ndarray]:
     return dict(zip(names, array.T, strict=True))
 
 
-def _numbers(path: Path, spelling: Spelling) -> np.ndarray:
+def _points(
+    path: Path, info: DataInfo, spelling: Spelling, keep: Sequence[str]
+) -> tuple[np.ndarray, dict[str, Text]]:
     """A table for a model whose inputs have no names: its columns, in order."""
-    frame = read_table(path, Wanted(()), spelling)
-    return np.stack([quantities(frame, name, "number") for name in frame.columns], axis=1)
+    frame = read_table(path, Wanted((), tuple(keep)), spelling)
+    kept = [frame.find(name, "--keep") for name in keep]
+    inputs = list(frame.columns)
+    if len(inputs) > max(info.in_features, len(kept)):
+        inputs = [name for name in inputs if name not in kept]
+    return numbers_in(frame, inputs), {name: as_text(frame.columns[name]) for name in kept}
 
 
-def to_csv(found: Predictions, objective: Objective) -> str:
-    outputs = found.outputs.numpy()
-    if isinstance(objective, Classification):
-        classes = objective.classes
-        header = ["prediction", *(f"p_{name}" for name in classes)]
-        # One format for each answer, since formatting cell by cell takes several times as long.
-        numbers = ",".join(["%.6g"] * len(classes))
-        forms = [f"{csv_cell(name).replace('%', '%%')},{numbers}" for name in classes]
-        rows = zip(objective.decide(outputs).tolist(), map(np.ndarray.tolist, outputs), strict=True)
-        lines = [forms[best] % tuple(row) for best, row in rows]
-    else:
-        header, lines = ["prediction"], outputs.astype(np.float32).astype(str).tolist()
+def numbers_in(frame: Frame, names: Sequence[str]) -> np.ndarray:
+    return np.stack([quantities(frame, name, "number") for name in names], axis=1)
+
+
+def check_finite(outputs: Tensor) -> None:
+    if (row := first_not_finite(outputs)) is not None:
+        raise InputError(
+            f"Row {row + 1:,} is so far from the training data that the output overflows"
+        )
+
+
+def to_csv(found: Predictions, model: Predictor) -> str:
+    check_finite(found.outputs)
+    header, lines = _answers(found.outputs.numpy(), model)
     for row in [] if found.empty is None else np.flatnonzero(found.empty):
-        lines[row] = csv_line([""] * len(header))
-    if found.files is not None:
-        header = ["file", *header]
-        lines = [f"{csv_cell(file)},{line}" for file, line in zip(found.files, lines, strict=True)]
+        lines[row] = "," * (len(header) - 1) if found.columns else csv_line([""] * len(header))
+    for name, (levels, codes) in reversed(found.columns.items()):
+        while name in header:
+            name = f"input_{name}"
+        header.insert(0, name)
+        cells = np.array(list(map(csv_cell, levels)), object)[codes]
+        lines = list(map(",".join, zip(cells, lines, strict=True)))
     return "\n".join([csv_line(header), *lines, ""])
+
+
+def _answers(outputs: np.ndarray, model: Predictor) -> tuple[list[str], list[str]]:
+    """The names of the columns, and a line of CSV for each row."""
+    if isinstance(objective := model.objective, Classification):
+        # One format for each answer, since formatting cell by cell takes several times as long.
+        numbers = ",".join(["%.6g"] * objective.outputs)
+        forms = [f"{csv_cell(name).replace('%', '%%')},{numbers}" for name in objective.classes]
+        rows = zip(objective.decide(outputs).tolist(), map(np.ndarray.tolist, outputs), strict=True)
+        header = ["prediction", *(f"p_{name}" for name in objective.classes)]
+        return header, [forms[best] % tuple(row) for best, row in rows]
+    values = outputs.astype(np.float32).astype(str).tolist()
+    if outputs.ndim == 1:
+        return ["prediction"], values
+    return [f"prediction_{name}" for name in target_names(model.info)], list(map(",".join, values))

@@ -18,7 +18,7 @@ from mlplab.errors import InputError
 from mlplab.inference import onednn
 from mlplab.inference.blend import Blend
 from mlplab.inference.inputs import as_batch, first_not_finite, is_table
-from mlplab.inference.winner import Choice, choose_model
+from mlplab.inference.winner import Selection, choose_model
 from mlplab.objective import Objective
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.trial import Trial
@@ -139,12 +139,12 @@ def load(folder: str | Path, *, trust: bool = False, blend: bool = True) -> Pred
     `trust` allows importing a model class that mlplab does not ship. With `blend=False`, a sweep
     gives its best configuration even if it has a blend.
     """
-    return load_choice(choose_model(folder, blend=blend), trust=trust)
+    return load_selection(choose_model(folder, blend=blend), trust=trust)
 
 
-def load_choice(choice: Choice, *, trust: bool = False) -> Predictor:
-    kind = TablePredictor if is_table(choice.trials[0].record.data) else Predictor
-    return kind(choice.trials, choice.blend, trust=trust)
+def load_selection(selection: Selection, *, trust: bool = False) -> Predictor:
+    kind = TablePredictor if is_table(selection.trials[0].record.data) else Predictor
+    return kind(selection.trials, selection.blend, trust=trust)
 
 
 def _load_weights(network: nn.Module, path: Path) -> None:

@@ -1,7 +1,7 @@
 """The data that stored trials saw. A folder may be a stranger's, so nothing is downloaded."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from mlplab.config.validate import load_stored
 from mlplab.imports import import_lightning_quickly
@@ -10,6 +10,7 @@ from mlplab.runs.validation import Validation
 
 if TYPE_CHECKING:
     from mlplab.data.module import TensorDataModule
+    from mlplab.data.table.module import Table
     from mlplab.runs.datasets import Datasets
 
 
@@ -30,6 +31,9 @@ class StoredData:
     def of(self, trial: Trial) -> "TensorDataModule":
         config = load_stored(trial.record.config, trust=self.trust, only="data")
         return self._datasets.load_recorded(config, trial.record)
+
+    def table(self, trial: Trial) -> "Table":
+        return cast("Table", self.of(trial))
 
     def validation(self, trial: Trial) -> Validation:
         """What training stores, for a trial that lacks it."""

@@ -1,6 +1,7 @@
 """The trials that make a folder's model. Needs no torch."""
 
 import logging
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,11 +9,13 @@ from mlplab.inference.blend import Blend, read_blend
 from mlplab.runs.ranking import winning_trials
 from mlplab.runs.run import find_runs
 from mlplab.runs.trial import Trial
+from mlplab.terminal import short_path
+from mlplab.text import some
 
 log = logging.getLogger(__name__)
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     trials: list[Trial]
     blend: Blend | None = None  # without one, the trials count equally
 
@@ -20,11 +23,13 @@ class Choice(NamedTuple):
         if self.blend:
             return self.blend.describe()
         if len(self.trials) == 1:
-            return f"trial {self.trials[0].name}"
-        return f"the mean of trials {', '.join(trial.name for trial in self.trials)}"
+            return f"trial {short_path(self.trials[0].folder)}"
+        root = Path(os.path.commonpath([trial.folder for trial in self.trials]))
+        names = [str(trial.folder.relative_to(root)) for trial in self.trials]
+        return f"the mean of trials {some(names, 10)} in {short_path(root)}"
 
 
-def choose_model(folder: str | Path, *, blend: bool = True) -> Choice:
+def choose_model(folder: str | Path, *, blend: bool = True) -> Selection:
     """A sweep's blend if it has one, or else the winner of all the runs in the folder."""
     runs = find_runs(folder)
     trials = [trial for run in runs for trial in run.trials()]
@@ -33,10 +38,10 @@ def choose_model(folder: str | Path, *, blend: bool = True) -> Choice:
     if warning := stored.staleness(trials):
         log.warning("%s", warning)
     by_name = {trial.name: trial for trial in trials}
-    return Choice([by_name[name] for name in stored.weights], stored)
+    return Selection([by_name[name] for name in stored.weights], stored)
 
 
-def choose_winner(trials: list[Trial]) -> Choice:
+def choose_winner(trials: list[Trial]) -> Selection:
     """A lone trial, or the repeats of the best configuration. Warns of unfinished training."""
     winners = winning_trials(trials)
     if (status := winners[0].result().status) != "finished":
@@ -45,7 +50,7 @@ def choose_winner(trials: list[Trial]) -> Choice:
         log.warning(
             "%d of this sweep's %d trials are unfinished: using the best so far.", left, len(trials)
         )
-    return Choice(winners)
+    return Selection(winners)
 
 
 def trials_to_use(folder: str | Path) -> list[Trial]:
