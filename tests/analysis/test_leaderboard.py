@@ -395,7 +395,10 @@ def test_it_imports_nothing_heavy(stored):
 def two_sweeps(stored):
     sizes = [{"model__hidden_sizes": size, "acc": size / 100} for size in (8, 64)]
     stored(*(t | {"optimizer__lr": 0.1} for t in sizes), name="a")
-    tagged = {"optimizer__lr": 0.3, "fixed": {"tags": ["paper", "v2"]}}
+    tagged = {
+        "optimizer__lr": 0.3,
+        "fixed": {"tags": ["paper", "v2"], "data.path": "/x/y/birds.csv"},
+    }
     stored(*(t | tagged for t in sizes), name="b")
 
 
@@ -407,6 +410,7 @@ def two_sweeps(stored):
         ("model.hidden_sizes=[64]", ["a/1", "b/1"]),
         ("model.hidden_sizes=8,[64] --where optimizer.lr=0.30", ["b/0", "b/1"]),
         ("model.width=8 --where model.depth=1", ["a/0", "b/0"]),
+        ("data.path=y/birds.csv", ["b/0", "b/1"]),
         ("tags=v2", ["b/0", "b/1"]),
         ("optimizer=sgd --where patience=null --where seed=0", ["a/0", "a/1", "b/0", "b/1"]),
     ],

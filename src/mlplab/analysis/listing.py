@@ -64,7 +64,7 @@ def list_runs(
     folders: Sequence[str], tags: Sequence[str] = (), where: Sequence[str] = ()
 ) -> dict[Path, Listing]:
     """Oldest first. Each of `tags` may name alternatives, with commas."""
-    runs = {}
+    runs: dict[str, Run] = {}
     for folder in map(os.path.expanduser, folders):
         if not os.path.isdir(folder):
             raise InputError(f"{folder}: no such folder")

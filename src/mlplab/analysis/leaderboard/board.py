@@ -38,7 +38,7 @@ class Leaderboard:
         self.trials = trials = select(list(every.values()), where)
         kept = {trial.folder for trial in trials}
         left_out = [trial for folder, trial in every.items() if folder not in kept]
-        whole = frozenset(parent for parent in parents if _holds_only(Run(parent), kept))
+        whole = frozenset(parent for parent in parents if _is_whole_sweep(Run(parent), kept))
         found = contests(trials, LiveResults())
         groups = [[Entry(configuration, root) for configuration in ranked] for ranked in found]
         self.keys = differing_keys([entry for entries in groups for entry in entries])
@@ -133,7 +133,7 @@ class Leaderboard:
                 yield row | settings, trial, result
 
 
-def _holds_only(run: Run, folders: set[Path]) -> bool:
+def _is_whole_sweep(run: Run, folders: set[Path]) -> bool:
     try:
         return run.is_sweep and all(run.folder / name in folders for name in run.manifest().trials)
     except InputError:

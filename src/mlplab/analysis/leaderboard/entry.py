@@ -121,6 +121,8 @@ class Entry:
             for name, value in baseline["metrics"].items():
                 if value is not None:
                     values[name].append(value)
+        if self.record.monitor == "val/auc":
+            values["val/auc"] = [0.5]  # of any one answer for every row
         return (found[0]["name"], {k: fmean(v) for k, v in values.items()}) if found else None
 
 

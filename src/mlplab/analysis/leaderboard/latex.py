@@ -66,7 +66,7 @@ def _character(character: str) -> str:
     """One that pdfLaTeX has no glyph for is given by its number."""
     if character in _SPELLINGS or character.isascii():
         return _SPELLINGS.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"U+{ord(character):04X}"

@@ -179,7 +179,7 @@ def exceeds(gap: float, noise: Sequence[Variance], level: float) -> bool:
     if not total:
         return True
     # It takes a twentieth of SciPy's time to import.
-    from mpmath import betainc  # type: ignore[import-untyped]
+    from mpmath import betainc
 
     freedom = min(freedom, 1000)  # more changes little, and slows the series
     x = freedom / (freedom + gap * gap / total)

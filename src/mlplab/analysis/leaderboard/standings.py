@@ -21,6 +21,7 @@ from mlplab.runs.ranking import repeat_of, why_no_winner
 from mlplab.runs.trial import Result, Trial
 from mlplab.text import counted, measurement, some
 
+_ENOUGH_SEEDS = 3  # with so many, leaders that still tie are as good as each other
 _SPLITS = ["train", "val", "test"]
 
 
@@ -126,9 +127,10 @@ class Standings:
         if not self.rivals:
             return False
         tied, verdict = self._leaders
-        winner = self.entries[0]
-        one_seed = winner.n == len(winner.counted.folds)
-        return one_seed if tied or verdict == "untestable" else verdict in ("one seed", "unsteady")
+        seeds = self.entries[0].n / len(self.entries[0].counted.folds)
+        if tied or verdict == "untestable":
+            return seeds < _ENOUGH_SEEDS
+        return verdict in ("one seed", "unsteady")
 
     @cached_property
     def notes(self) -> list[str]:
@@ -164,15 +166,11 @@ class Standings:
         # errors of a regression. But a good AUC or F1 can go with the majority class's accuracy.
         if metric not in scores and (metric == "val/loss" or data.classes is None):
             metric = next((m for m in self.compared if m in scores), metric)
-        chance = {"val/auc": 0.5} if name else {}
-        scores = chance | scores
         if metric not in scores or not has_known_noise(metric, data):
             return None
         folds = self._winners_folds if metric == self.monitor else folds_of(winner.counted, metric)
-        trivial = [
-            (chance | f.data.details.get("baseline", {}).get("metrics", {})).get(metric)
-            for f in folds
-        ]
+        of_folds = (fold.data.details.get("baseline", {}).get("metrics", {}) for fold in folds)
+        trivial = [found.get(metric, scores[metric]) for found in of_folds]
         if not folds or None in trivial or beats_baseline(folds, trivial, len(self.entries)):
             return None
         note = (

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from mlplab.config.keys import flatten
 from mlplab.errors import InputError
 from mlplab.models.builder import format_hidden_sizes, parse_hidden_sizes
 from mlplab.runs.ranking import width_and_depth, with_defaults
-from mlplab.runs.trial import Record, Trial
+from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.text import printable, setting, some
 
 # A comma inside brackets or quotes belongs to the value.
@@ -44,15 +45,10 @@ def select(trials: Sequence[Trial], where: Sequence[str]) -> list[Trial]:
         key = _full_key(typed.strip(), found)
         meet: set[int] = set()
         for text in wanted:
-            value = _parsed(key, text)
             matches = {
                 i
                 for i, values in enumerate(found)
-                # A drawn value also matches the few digits that the table shows of it.
-                if any(
-                    value in (_parsed(key, v), _parsed(key, setting(v)))
-                    for v in values.get(key, [])
-                )
+                if any(_matches(key, text, value) for value in values.get(key, []))
             }
             if not matches:
                 there = dict.fromkeys(setting(v) for values in found for v in values.get(key, []))
@@ -92,6 +88,14 @@ def _full_key(typed: str, found: list[dict[str, list[Any]]]) -> str:
     if not differing:
         there = f"The keys are: {some(keys, 100)}"
     raise InputError(printable(f"No trial has the key {typed}.{hint} {there}"))
+
+
+def _matches(key: str, text: str, value: Setting) -> bool:
+    wanted = _parsed(key, text)
+    if key.endswith("path") and str(value).endswith(f"{os.sep}{os.path.normpath(str(wanted))}"):
+        return True  # paths are stored whole, and typed by their last parts
+    # A drawn value also matches the few digits that the table shows of it.
+    return wanted in (_parsed(key, value), _parsed(key, setting(value)))
 
 
 def _parsed(key: str, value: Any) -> Any:
