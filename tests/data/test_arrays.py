@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import result
+from support import record, result
 
 from mlplab.data import Arrays
 from mlplab.errors import InputError
@@ -42,6 +42,14 @@ def test_the_recipe_learns_and_the_run_predicts_reports_and_reproduces(mlplab, t
     assert "Left out" not in mlplab("report run data.path=moved.npz").out
     np.savez("d.npz", X=x + 1, y=y)
     assert "has changed" in mlplab("reproduce run", status=2).err
+
+
+def test_several_targets_are_learnt_and_named(train):
+    x = np.random.default_rng(1).normal(size=(300, 2))
+    np.savez("d.npz", data=x, target=x @ [[1, 100], [1, -100]], target_names=["sum", "gap"])
+    run = train("data=arrays data.path=d.npz watch=false trainer.max_epochs=20")
+    assert result(run)["metrics"]["test/r2"] > 0.97
+    assert record(run)["data"]["details"]["targets"] == ["sum", "gap"]
 
 
 @pytest.mark.parametrize(
@@ -171,7 +179,7 @@ def test_what_cannot_be_trained_on_is_named(arrays, words):
     [
         (lambda b: b[:-30], "", "cannot be read as a .npz file"),
         (lambda b: b[:400] + b"!" * 8 + b[408:], "", "the array x is damaged"),
-        (lambda b: b, "data.shift=1", "need images"),
+        (lambda b: b, "data.shift=0,1 -m", "need images"),
         (lambda b: b, "data.path=null", "needs a .npz file"),
     ],
 )

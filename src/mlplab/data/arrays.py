@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mlplab.data.image_files import natural_order
-from mlplab.data.info import Split
+from mlplab.data.info import DataInfo, Split
 from mlplab.data.labelled import LabelledFiles, Part
 from mlplab.data.npz import Npz
 from mlplab.data.splits import Dataset
@@ -38,8 +38,19 @@ class Arrays(LabelledFiles):
         super().__init__(path, **options)
         self.inputs, self.target, self.task = inputs, target, task
 
+    @property
+    def info(self) -> DataInfo:
+        """The check is here, since trials that differ in `shift` or `flip` share one reading."""
+        info = super().info
+        if (self.shift or self.flip) and len(info.input_shape) != 3:
+            raise InputError(
+                f"data.shift and data.flip need images, and the rows of {self.path} have the "
+                f"shape {info.input_shape}"
+            )
+        return info
+
     def reading(self) -> tuple[Hashable, ...]:
-        return self.inputs, self.target, self.task, self.augments
+        return self.inputs, self.target, self.task
 
     def read(self) -> Dataset:
         file = Npz(self.path)
@@ -130,14 +141,8 @@ class Arrays(LabelledFiles):
                     "data=table takes text and dates."
                 )
         shape = next(iter(arrays.values())).shape[1:]
-        is_image = len(shape) in (2, 3)
-        if (self.shift or self.flip) and not is_image:
-            raise InputError(
-                f"data.shift and data.flip need images, and the rows of {self.path} have the "
-                f"shape {list(shape)}"
-            )
         channels_last = len(shape) == 3 and shape[2] in _CHANNELS and shape[0] not in (1, 3)
-        pixels = is_image and all(
+        pixels = len(shape) in (2, 3) and all(
             x.dtype.kind in "ui" and x.min() >= 0 and x.max() <= 255 for x in arrays.values()
         )
         converted = []

@@ -31,7 +31,7 @@ def decode_all(folder: Path, paths: list[str], shape: tuple[int, ...], write: bo
     """uint8 pixels, [files, *shape]. Only files that are new or have changed are decoded."""
     name = hashlib.sha256(ascii((folder.resolve(), shape, PIL.__version__, _VERSION)).encode())
     cache = data_root(None) / "decoded" / f"{name.hexdigest()[:32]}.npz"
-    stamps = [_stamp(path) for path in paths]
+    stamps = [_stamp(folder, path) for path in paths]
     pixels, missing = _from_cache(cache, stamps, shape)
     if not missing:
         return pixels
@@ -45,7 +45,7 @@ def decode_all(folder: Path, paths: list[str], shape: tuple[int, ...], write: bo
     return pixels
 
 
-def _stamp(path: str) -> str:
+def _stamp(folder: Path, path: str) -> str:
     """Changes whenever the file does. It is empty for a file that must not be cached."""
     try:
         about = os.stat(path)
@@ -53,7 +53,8 @@ def _stamp(path: str) -> str:
         return ""
     if abs(time.time() - about.st_ctime) < SETTLED_SECONDS:
         return ""
-    facts = path, about.st_size, about.st_mtime_ns, about.st_ctime_ns, about.st_ino
+    name = path.removeprefix(str(folder))
+    facts = name, about.st_size, about.st_mtime_ns, about.st_ctime_ns, about.st_ino
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 

@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,12 +132,8 @@ def _with_groups_apart(parts: dict[Split, Part], notes: list[str]) -> dict[Split
 
 
 def _baseline(dataset: Dataset) -> dict[str, Any]:
-    """With several targets, each metric is the mean over them."""
     splits = dataset.splits
     y = torch.cat([rows.y for rows in splits.values()]).numpy()
     ends = np.cumsum([len(rows.y) for rows in splits.values()])
     rows: dict[str, Any] = dict(zip(splits, np.split(np.arange(len(y)), ends[:-1]), strict=True))
-    each = [baseline(Labels(column, dataset.classes), rows) for column in y.reshape(len(y), -1).T]
-    scores = {name: [found["metrics"][name] for found in each] for name in each[0]["metrics"]}
-    means = {name: None if None in values else fmean(values) for name, values in scores.items()}
-    return {"name": each[0]["name"], "metrics": means}
+    return baseline(Labels(y, dataset.classes), rows)
