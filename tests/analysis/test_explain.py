@@ -273,3 +273,11 @@ def test_a_network_by_hand_takes_prelu_with_its_first_slope(mlplab):
     Path("net.json").write_text("[[[1, 0]], [[1, 0]]]")
     shown = mlplab("explain network net.json --activation prelu --input=-16").out
     assert outputs_of(shown) == [-1]
+
+
+def test_an_activation_of_ones_own_is_explained_with_trust(mlplab, train):
+    folder = train(f"{SMALL} '++model.activation={{_target_:own_code.Snake}}' watch=false")
+    assert "--trust" in mlplab("explain run run", status=2).err
+    shown = mlplab("explain run run --trust --input 0.25,-0.5").out
+    expected = package.load(folder, trust=True)(torch.tensor([[0.25, -0.5]]))[0].tolist()
+    assert [float(value) for _, value in rows(shown, r"P\(\d\)")] == pytest.approx(expected, 1e-5)

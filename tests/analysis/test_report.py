@@ -13,7 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from support import SMALL, idx_files, leaderboard, result, trial_folders, write_files
 
 import mlplab as package
-from mlplab.analysis.leaderboard.advice import next_steps
+from mlplab.analysis.leaderboard.advice import advise
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.report import importance
 from mlplab.analysis.report.charts import charts
@@ -303,7 +303,7 @@ def test_drawn_rates_are_pooled_into_ranges(stored):
     axes = drawn(sweep, "heat_maps").axes[0]
     assert axes.get_xticklabels()[-1].get_text() == "0.32 to 1"
     assert axes.collections[0].get_array().max(0).tolist() == [i / 50 for i in range(4, 40, 5)]
-    assert "among the highest tried" in " ".join(next_steps(standings(sweep)))
+    assert "among the highest tried" in advise(standings(sweep))[0].text
 
 
 @pytest.mark.parametrize(
@@ -321,7 +321,7 @@ def test_drawn_rates_are_pooled_into_ranges(stored):
     ],
 )
 def test_it_says_when_to_look_further(stored, trials, said):
-    found = list(next_steps(standings(stored(*trials))))
+    found = [step.text for step in advise(standings(stored(*trials)))]
     assert len(found) == len(said)
     assert all(part in line for part, line in zip(said, found, strict=True))
 
@@ -359,7 +359,13 @@ def test_the_best_rate_is_followed_along_width_and_depth(stored):
         for lr in (0.01, 0.1, 1.0)
         for name, gain in (("relu", 0.3 / depth), ("tanh", 0.2))
     ]
-    figure = drawn(stored(*trials), "best_rate")
+    sweep = stored(*trials)
+    for path in sweep.glob("*/record.json"):
+        record = json.loads(path.read_text())
+        model = record["config"]["model"]
+        model["hidden_sizes"] = [model["width"]] * model["depth"]
+        path.write_text(json.dumps(record))
+    figure = drawn(sweep, "best_rate")
     widths, depths = ([line.get_xydata().tolist() for line in a.lines] for a in figure.axes)
     assert widths == [[[8, 1], [64, 0.1]], [[8, 0.1], [64, 0.01]]]
     assert depths == [[[1, 1], [2, 0.1]], [[1, 0.1], [2, 0.01]]]
@@ -471,3 +477,24 @@ def test_a_blend_is_named_and_its_predictions_are_drawn(mlplab, train):
     assert f"test/loss {-given.log().mean():.4f}" in page(sweep)
     mlplab("report run --where hidden_sizes=4")
     assert "is a blend" not in page(sweep)
+
+
+def test_advice_comes_with_its_command(mlplab, stored):
+    sweep = stored(*grid([[0.1, 0.1, 0.9]]))
+    mlplab("report sweep")
+    command = re.search(r'beyond it.<br><code class="step">(.*?)<', page(sweep))[1]
+    assert "optimizer.lr=10,100" in command.split()
+
+
+def test_each_of_several_targets_is_drawn_and_explained_by_name(mlplab, train):
+    a, b = np.random.default_rng(0).uniform(size=(2, 100)).round(3)
+    table = write_table(a=a, b=b, near=a + b, far=100 + a - b)
+    run = train(f"{table} data.target=[near,far] model.norm=batch model.embedding=periodic")
+    found = model_figures(run)
+    near, far = found["predicted_against_true"].figure.axes
+    assert [near.get_title(), far.get_title()] == ["near", "far"]
+    assert np.abs(near.collections[0].get_offsets() - 1).max() < 2
+    assert np.abs(far.collections[0].get_offsets() - 100).max() < 2
+    assert len(found["response_surface"].panels) == 2
+    mlplab("explain run run --draw d.svg")
+    assert ">far<" in Path("d.svg").read_text()

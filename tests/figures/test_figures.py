@@ -76,7 +76,8 @@ def test_a_roc_curve_follows_the_threshold_down():
 
 
 def test_calibration_sets_what_happened_against_what_was_said():
-    said, happened = np.repeat([0.25, 1.0], 4), np.array([1, 1, 0, 0, 1, 1, 1, 0], bool)
+    said = np.repeat([0.125, 0.375, 1.0], [6, 6, 12])  # the first two bins are too small
+    happened = np.repeat([False, True, True, False], [6, 6, 9, 3])
     [axes] = compose([calibration_curve(said, happened, "yes")]).axes
     assert axes.lines[1].get_xydata().tolist() == [[0.25, 0.5], [1, 0.75]]
 

@@ -143,7 +143,7 @@ def run(args: argparse.Namespace) -> int:
     from mlplab.figures.names import plane_names
     from mlplab.inference.inputs import is_table
 
-    found, info = trained.trained_network(trial), trial.record.data
+    found, info = trained.trained_network(trial, trust=args.trust), trial.record.data
     takes_points = len(info.input_shape) == 1 and not is_table(info)
     if args.input and not takes_points:
         raise InputError("--input takes a row of numbers. For images and tables: mlplab predict")

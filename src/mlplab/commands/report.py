@@ -52,7 +52,7 @@ def report(args: argparse.Namespace) -> int:
     from mlplab.text import printable
 
     # argparse cannot tell a folder from data.path=FILE, and a folder's name may hold `=`.
-    first, *words = *args.folders, *args.new_paths
+    first, *words = args.folders + args.new_paths
     moved = [word for word in words if "=" in word and not Path(word).expanduser().is_dir()]
     folders = [Path(word).expanduser() for word in (first, *words) if word not in moved]
     default = Path(folders[0] if len(folders) == 1 else "", "report.html")

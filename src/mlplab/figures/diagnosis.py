@@ -22,7 +22,7 @@ def diagnose(
     x: np.ndarray,
     y: np.ndarray,
     objective: Objective,
-    info: DataInfo | None = None,
+    info: DataInfo,
 ) -> Iterator[Captioned]:
     """`predict` gives class probabilities or, for a regression, values in the units of `y`."""
     yield from answer_figures(predict(x), x, y, objective, info)
@@ -31,7 +31,7 @@ def diagnose(
 
 
 def answer_figures(
-    outputs: np.ndarray, x: np.ndarray, y: np.ndarray, objective: Objective, info: DataInfo | None
+    outputs: np.ndarray, x: np.ndarray, y: np.ndarray, objective: Objective, info: DataInfo
 ) -> Iterator[Captioned]:
     if not isinstance(objective, Classification):
         panels = [predictions.predicted_against_true(*one) for one in _by_target(y, outputs, info)]
@@ -82,7 +82,7 @@ def plane_figure(
     x: np.ndarray,
     y: np.ndarray,
     objective: Objective,
-    info: DataInfo | None,
+    info: DataInfo,
 ) -> Captioned:
     plane = replace(Plane.around(x), names=names)
     outputs = predict(plane.points)
@@ -97,10 +97,10 @@ def plane_figure(
 
 
 def _by_target(
-    y: np.ndarray, outputs: np.ndarray, info: DataInfo | None
+    y: np.ndarray, outputs: np.ndarray, info: DataInfo
 ) -> list[tuple[np.ndarray, np.ndarray, str]]:
     """Each target's true values, predictions and title."""
     if outputs.ndim == 1:
         return [(y, outputs, "")]
-    names = target_names(outputs.shape[1], info)
+    names = target_names(info)
     return list(zip(y.T, outputs.T, names, strict=True))[:_MOST_TARGETS]

@@ -33,11 +33,11 @@ def input_columns(info: DataInfo) -> dict[str, slice]:
     return columns
 
 
-def plane_names(x: np.ndarray, info: DataInfo | None) -> tuple[str, str] | None:
+def plane_names(x: np.ndarray, info: DataInfo) -> tuple[str, str] | None:
     """The names of the two inputs, if there are two and each is a number as the data gives it."""
     if x.shape[1:] != (2,):
         return None
-    if info is None or "columns" not in info.details:
+    if "columns" not in info.details:
         return "x1", "x2"
     # A number with two values is a flag, and nothing lies between them.
     if not all(map(_as_given, _used(info))) or any(len(np.unique(v)) <= 2 for v in x.T):
@@ -46,10 +46,9 @@ def plane_names(x: np.ndarray, info: DataInfo | None) -> tuple[str, str] | None:
     return across, up
 
 
-def target_names(count: int, info: DataInfo | None) -> list[str]:
+def target_names(info: DataInfo) -> list[str]:
     """Of a regression with several targets."""
-    named = info.details.get("targets") if info else None
-    return named or [f"y{i + 1}" for i in range(count)]
+    return info.details.get("targets") or [f"y{i + 1}" for i in range(info.out_features)]
 
 
 def _used(info: DataInfo) -> Iterator["Feature"]:

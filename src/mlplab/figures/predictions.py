@@ -26,7 +26,7 @@ from mlplab.figures.style import (
 from mlplab.scores import roc_points
 
 MOST_CLASSES = 20
-_MOST_POINTS = 2000
+_MOST_POINTS, _FEWEST_IN_A_BIN = 2000, 10
 
 
 def confusion_matrix(true: np.ndarray, predicted: np.ndarray, classes: Sequence[str]) -> Panel:
@@ -108,10 +108,14 @@ def roc_curves(classes: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Panel:
 
 
 def calibration_curve(probabilities: np.ndarray, happened: np.ndarray, event: str) -> Panel:
-    """Rows are binned by probability, in fewer bins if there are few rows."""
-    count = min(10, max(3, len(happened) // 30))
-    bins = np.minimum(probabilities * count, count - 1).astype(int)
-    groups = [bins == i for i in np.unique(bins)]
+    """Rows are binned by tenths of probability. A bin with few rows joins the next."""
+    bins = np.minimum(probabilities * 10, 9).astype(int)
+    groups: list[np.ndarray] = []
+    for i in np.unique(bins):
+        if groups and groups[-1].sum() < _FEWEST_IN_A_BIN:
+            groups[-1] |= bins == i
+        else:
+            groups.append(bins == i)
     said = [probabilities[group].mean() for group in groups]
     seen = [happened[group].mean() for group in groups]
     areas = [10 + 150 * group.mean() for group in groups]

@@ -5,7 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
@@ -106,7 +106,7 @@ def with_key(panel: Panel, names: Sequence[str], title: str = "") -> Panel:
     def draw(axes: Axes) -> None:
         panel.draw(axes)
         handles, _ = axes.get_legend_handles_labels()
-        place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "alignment": "left"}
+        place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "alignment": "left"}
         axes.legend(handles, names, title=title, ncols=across, borderpad=0, **place)
 
     lines = math.ceil(len(names) / across) + bool(title)

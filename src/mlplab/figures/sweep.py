@@ -162,10 +162,9 @@ def score_against_size(groups: Mapping[str, np.ndarray], measure: Measure) -> Pa
 
     def draw(axes: Axes) -> None:
         for i, own in enumerate(groups.values()):
+            x, y = own.T
             marker = MARKERS[i % len(MARKERS)]
-            axes.scatter(
-                *own.T, s=dot, color=colour(i), marker=marker, alpha=0.75, lw=0, label="set"
-            )
+            axes.scatter(x, y, dot, color=colour(i), marker=marker, alpha=0.75, lw=0, label="set")
         axes.step(sizes, front, where="post", color=INK, lw=0.8, zorder=0.9)
         axes.set(xscale="log", xlabel="parameters")
         log_ticks(axes.xaxis, sizes.max() / sizes.min())

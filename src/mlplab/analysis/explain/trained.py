@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from mlplab.analysis.explain.network import NamedNetwork, name_neurons
-from mlplab.config.schema import MLPConfig
+from mlplab.config.build import build_network
+from mlplab.config.schema import SCRATCH_MLP, MLPConfig
 from mlplab.errors import InputError
 from mlplab.figures.names import input_names, target_names
 from mlplab.inference.predictor import TrialModel
@@ -19,19 +20,21 @@ _MOST_ROWS = 2000
 _NEGLIGIBLE = 1e-4
 
 
-def trained_network(trial: Trial) -> NamedNetwork:
+def trained_network(trial: Trial, *, trust: bool = False) -> NamedNetwork:
     settings = trial.config.model
     if not isinstance(settings, MLPConfig):
         raise InputError(f"Only mlplab's own MLPs can be explained, not {settings.target_class}")
-    member = TrialModel(trial)
+    member = TrialModel(trial, trust=trust)
     info, weights = member.info, member.network.state_dict()
-    model = ScratchMLP(info.in_features, info.out_features, **settings.for_data(info), seed=0)
+    scratch = settings.model_copy(update={"target_class": SCRATCH_MLP})
+    model = build_network(trial.config.model_copy(update={"model": scratch}), info)
+    assert isinstance(model, ScratchMLP)
     model.load_state_dict(weights, assign=True)
     hidden = name_neurons(model)[1:-1]
     if info.classes:
         outputs = [f"P({name})" for name in info.classes]
     else:
-        outputs = target_names(info.out_features, info) if info.out_features > 1 else ["prediction"]
+        outputs = target_names(info) if info.out_features > 1 else ["prediction"]
     return NamedNetwork(
         model.eval(),
         member.prepare,

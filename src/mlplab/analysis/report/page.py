@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from mlplab.analysis.leaderboard import advice
 from mlplab.analysis.leaderboard import cells as grid
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.leaderboard.entry import Entry
-from mlplab.analysis.leaderboard.levels import SIZES
 from mlplab.analysis.leaderboard.standings import Standings
 from mlplab.analysis.report.charts import charts
 from mlplab.analysis.report.paths import without_absolute_paths
@@ -51,30 +50,30 @@ class PageSection:
         return [trial for entry in self.standings.entries for trial in entry.listed.trials]
 
     @property
-    def labels(self) -> list[tuple[str, list[str], str]]:
+    def labels(self) -> list[tuple[str, tuple[str, ...], str]]:
         """The name, tags and notes of each run that has any."""
-        found = {}
-        for trial in self.trials:
-            label = tuple(trial.record.config.get(key) or "" for key in ("name", "tags", "notes"))
-            if any(label):
-                found[repr(label)] = label
-        return list(found.values())
+        configs = (trial.record.config for trial in self.trials)
+        found = (
+            (c.get("name") or "", tuple(c.get("tags", [])), c.get("notes") or "") for c in configs
+        )
+        return [label for label in dict.fromkeys(found) if any(label)]
 
     @property
     def ranking(self) -> list[grid.Column]:
         """Rank and score come first, where the page can keep them in view."""
+        first = ("#", self.standings.monitor)
+        return sorted(grid.ranking_grid(self.standings), key=lambda c: c.header not in first)
+
+    @property
+    def notes(self) -> list[advice.Advice]:
+        """Each with any commands that act on it."""
         standings = self.standings
-        columns = {column.header: column for column in grid.ranking_grid(standings)}
-        if sizes := columns.get(standings.headers.get(SIZES, "")):
-            # As in the figures, sizes are ordered by their parameters.
-            order = {entry.value(SIZES): entry.record.parameters for entry in standings.entries}
-            cells = [
-                grid.Cell(cell.text, order[entry.value(SIZES)])
-                for cell, entry in zip(sizes.cells, standings.entries, strict=True)
-            ]
-            columns[sizes.header] = replace(sizes, cells=cells)
-        first = ("#", standings.monitor)
-        return sorted(columns.values(), key=lambda column: column.header not in first)
+        found: dict[str, list[str]] = {note: [] for note in standings.notes}
+        if commands := advice.seed_commands(standings):
+            found[standings.noise_note] = commands
+        found.update(advice.advise(standings))
+        found.update((note, []) for note in [*grid.failures(standings), *self.left_out])
+        return [advice.Advice(*pair) for pair in found.items()]
 
     def add_model(self, *, trust: bool) -> None:
         """Of the blend, or else of the winner's first repeat: the best repeat would flatter."""

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.leaderboard.entry import Entry, differing_keys, implied_keys
-from mlplab.analysis.leaderboard.levels import SIZES, spelt
+from mlplab.analysis.leaderboard.levels import SIZES, in_order, spelt
 from mlplab.analysis.report.values import (
     DEPTH,
     WIDTH,
@@ -18,7 +18,6 @@ from mlplab.analysis.report.values import (
     measure,
     setting_axis,
     unseen_keys,
-    value_of,
 )
 from mlplab.errors import InputError
 from mlplab.figures.lines import Series, metric_plot
@@ -168,7 +167,7 @@ class Plot:
             raise InputError(f"There is nothing to draw: there are only configurations {why}.")
         if left := len(self.every) - len(kept):
             self.notes.append(f"Left out {left:,} of {len(self.every):,} configurations {why}.")
-        if WIDTH in self.keys and (even := [e for e in kept if value_of(e, WIDTH)]) != kept:
+        if WIDTH in self.keys and (even := [e for e in kept if e.value(WIDTH)]) != kept:
             if not even:
                 raise InputError(f"No trial has hidden layers of one width. Use {SIZES} instead.")
             left = len(kept) - len(even)
@@ -225,12 +224,11 @@ class Plot:
         return " ".join(sentences)
 
     def _values(self, key: str) -> list[Setting]:
-        """Numbers ascend, and hidden sizes go by their parameters, as in the report."""
         position = [self.col, self.hue, self.x].index(key)
-        sizes = {place[position]: p.entry.record.parameters for place, p in self.points.items()}
-        if key == SIZES:
-            return sorted(sizes, key=lambda value: sizes[value])
-        return sorted(sizes, key=lambda v: (v if isinstance(v, int | float) else np.inf, spelt(v)))
+        found = {place[position]: point.entry for place, point in self.points.items()}
+        if key in (PARAMETERS, *REPEAT_KEYS):
+            return sorted(found, key=lambda value: float(value or 0))
+        return in_order(list(found.values()), key)
 
     def _series(self, col: Setting, hue: Setting, ink: int, xs: list[Setting]) -> Series | None:
         rows = []  # a place in `xs`, and the repeats with each one's value there
@@ -264,4 +262,4 @@ def _parts_rankings(key: str) -> bool:
 def _value(entry: Entry, trial: Trial, key: str) -> Setting:
     if key in REPEAT_KEYS:
         return repeat_of(trial.record)[REPEAT_KEYS.index(key)]
-    return trial.record.parameters if key == PARAMETERS else value_of(entry, key)
+    return trial.record.parameters if key == PARAMETERS else entry.value(key)

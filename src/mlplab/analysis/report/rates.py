@@ -8,7 +8,7 @@ import numpy as np
 from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.leaderboard.levels import RATE, SIZES, spelt
 from mlplab.analysis.leaderboard.standings import Standings
-from mlplab.analysis.report.values import DEPTH, WIDTH, setting_axis, unseen_keys, value_of
+from mlplab.analysis.report.values import DEPTH, WIDTH, setting_axis, unseen_keys
 from mlplab.figures.lines import best_rates
 from mlplab.figures.style import COLOURS, Captioned, Panel
 from mlplab.text import some
@@ -17,7 +17,7 @@ Shape = tuple[int | None, int]  # width, if the layers have one, and depth
 
 
 def rate_charts(standings: Standings) -> Iterator[Captioned]:
-    entries = [e for e in standings.entries if value_of(e, DEPTH) is not None and _rate(e) > 0]
+    entries = [e for e in standings.entries if e.value(DEPTH) is not None and _rate(e) > 0]
     others = [key for key in standings.chosen if key not in (RATE, SIZES, WIDTH, DEPTH)]
     # The best rate also moves with the activation or the optimiser, so those are held still.
     # A search seldom repeats their values, and then they cannot be.
@@ -48,7 +48,7 @@ def _best_by_shape(entries: Sequence[Entry]) -> dict[Shape, tuple[float, bool]]:
     """For each shape that tried several rates: the best, and whether it is at an end of them."""
     groups = defaultdict(list)
     for entry in entries:
-        groups[value_of(entry, WIDTH), value_of(entry, DEPTH)].append(entry)
+        groups[entry.value(WIDTH), entry.value(DEPTH)].append(entry)
     found: dict = {}
     for shape, group in groups.items():
         rates, best = [_rate(entry) for entry in group], group[0]

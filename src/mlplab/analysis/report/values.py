@@ -6,10 +6,10 @@ import numpy as np
 
 from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.leaderboard.levels import SIZES, spelt
-from mlplab.analysis.leaderboard.where import width_and_depth
 from mlplab.figures.scales import Measure, SettingAxis
-from mlplab.runs.metrics import diverged, higher_is_better
+from mlplab.runs.metrics import diverged
 from mlplab.runs.trial import Result, Setting
+from mlplab.scores import higher_is_better
 
 WIDTH, DEPTH = "model.width", "model.depth"
 
@@ -18,24 +18,16 @@ def measure(metric: str) -> Measure:
     return Measure(metric, higher_is_better(metric))
 
 
-def value_of(entry: Entry, key: str) -> Setting:
-    """Hidden sizes also give a width and a depth."""
-    value = entry.value(key)
-    if value is None and key in (WIDTH, DEPTH):
-        return width_and_depth(entry.record).get(key)
-    return value
-
-
 def unseen_keys(keys: Iterable[str], entries: Sequence[Entry], shown: Iterable[str]) -> list[str]:
     """Those of `keys` that differ between the entries, and that a figure of `shown` hides."""
     keys, shown = list(keys), set(shown)
     if SIZES in shown:
         shown |= {WIDTH, DEPTH}
-    elif shown & {WIDTH, DEPTH} and SIZES in keys and all(value_of(e, WIDTH) for e in entries):
+    elif shown & {WIDTH, DEPTH} and SIZES in keys and all(e.value(WIDTH) for e in entries):
         keys = list(dict.fromkeys([*keys, WIDTH, DEPTH]))
         shown.add(SIZES)
     hidden = [key for key in keys if key not in shown]
-    return [key for key in hidden if len({value_of(entry, key) for entry in entries}) > 1]
+    return [key for key in hidden if len({entry.value(key) for entry in entries}) > 1]
 
 
 def setting_axis(name: str, values: Sequence[Setting]) -> SettingAxis:

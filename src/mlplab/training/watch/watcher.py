@@ -139,7 +139,7 @@ class Watcher:
             from mlplab.figures.diagnosis import diagnose
             from mlplab.figures.saving import to_array
 
-            for found in diagnose(self._predict, x, y, objective):
+            for found in diagnose(self._predict, x, y, objective, info):
                 yield summaries.image(f"{split}_figures/{found.name}", to_array(found.figure))
 
     @torch.no_grad()
