@@ -86,6 +86,19 @@ def test_the_size_and_the_channels_suit_the_images():
     assert ImageFolder("pics").info.input_shape == [3, 32, 32]
 
 
+def test_trials_that_score_the_same_files_share_a_leaderboard_table():
+    def split(**options):
+        return ImageFolder("pics", **options).info.details["split"]
+
+    fill("a", "b")
+    first = split()
+    assert first == split(size=3, channels=1) == split(train_fraction=0.5, label_noise=0.2)
+    assert split(folds=2, fold=0) == split(folds=2, fold=1, size=3)
+    assert first not in (split(split_seed=1), split(folds=2))
+    save("pics/a/0.png", size=(50, 50))
+    assert split() != first
+
+
 @pytest.mark.parametrize("group", ["folder", r"p(\d+)"])
 def test_a_groups_images_stay_in_one_split(group):
     for person in range(10):
@@ -129,6 +142,17 @@ def test_files_that_have_just_changed_are_not_cached(decoded, monkeypatch):
     fill("a", "b")
     assert ImageFolder("pics").info == ImageFolder("pics").info
     assert len(decoded) == 20
+
+
+def test_threads_decode_the_same_pixels_and_a_reader_writes_no_cache(monkeypatch):
+    fill("a", "b", count=70)
+    reader = ImageFolder("pics")
+    reader.read_only = True
+    first = reader.info
+    assert not Path("data").exists()
+    monkeypatch.setattr(image_cache, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(image_cache, "usable_cores", lambda: 3)
+    assert ImageFolder("pics").info == first
 
 
 def test_every_unreadable_image_is_named(mlplab):

@@ -1,12 +1,16 @@
 """The datamodule for image files, with a folder for each class."""
 
+import hashlib
+import os
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlplab.data.holdout import Holdout
 from mlplab.data.image_cache import decode_all
 from mlplab.data.image_files import FORMATS, image_names, natural_order, stored_size
 from mlplab.data.info import Split
@@ -68,7 +72,17 @@ class ImageFolder(LabelledFiles):
         for split, found in splits.items():
             rows = slice(start, start := start + len(found))
             parts[split] = Part(x[rows], y[rows], None if groups is None else groups[rows])
-        return self.assemble(parts, classes, notes)
+        names = [(file.label, file.name, os.path.getsize(file.path)) for file in files]
+        return self.assemble(
+            parts, classes, notes, split=_hash(names, [*map(len, splits.values())])
+        )
+
+    def _divide(self, dataset: Dataset, holdout: Holdout) -> Dataset:
+        """The split is named after files, not pixels, so that sizes share a leaderboard table."""
+        settings = replace(holdout, fold=None, train_fraction=None, label_noise=None)
+        split = _hash(dataset.details["split"], self.group, astuple(settings))
+        dataset = super()._divide(dataset, holdout)
+        return replace(dataset, details=dataset.details | {"split": split})
 
     def _files(self, notes: list[str]) -> dict[Split, list[_File]]:
         if not self.path.is_dir():
@@ -119,6 +133,10 @@ class ImageFolder(LabelledFiles):
         notes.append(f"{counted(len(found), 'group')}, each of which stays in one split")
         numbers = {key: number for number, key in enumerate(sorted(found))}
         return np.array([numbers[key] if key else -1 - row for row, key in enumerate(keys)])
+
+
+def _hash(*facts: Any) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 def _split_folders(images: list[str]) -> dict[Split, str]:

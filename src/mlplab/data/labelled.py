@@ -57,14 +57,13 @@ class LabelledFiles(ShiftAndFlip):
         dataset: Dataset = self.parsed["files"][1]
         return dataset if self.val_fraction else without_validation_set(dataset)
 
-    def _divided(self, holdout: Holdout) -> Dataset:
-        own = [split for split in self.load().splits if split != "train"]
-        dataset = super()._divided(holdout)
+    def _divide(self, dataset: Dataset, holdout: Holdout) -> Dataset:
         notes = [*dataset.details["summary"]]
-        if "val" in own and not holdout.folds:
+        if dataset.val and not holdout.folds:
             notes.append("it has its own validation set, which replaces data.val_fraction")
-        if "test" in own:
+        if dataset.test:
             notes.append("it has its own test set, which replaces data.test_fraction")
+        dataset = holdout.divide(dataset)
         details = dataset.details | {"summary": notes, "baseline": _baseline(dataset)}
         labels = torch.cat([rows.y for split, rows in dataset.splits.items() if split != "test"])
         uneven = dataset.classes is not None and is_uneven(labels.numpy())

@@ -77,14 +77,14 @@ class TensorDataModule(LightningDataModule, ABC):
 
     @cached_property
     def splits(self) -> Splits:
+        name, dataset = type(self).__name__, self.load()
+        check_dataset(name, dataset)
         holdout = Holdout(self.val_fraction, self.split_seed, **self._holdout_keys)
-        dataset = self._divided(holdout)
+        dataset = self._divide(dataset, holdout)
         weakened = holdout.weaken(dataset.train, dataset.classes)
-        return make_splits(type(self).__name__, dataset, weakened, self.standardize)
+        return make_splits(name, dataset, weakened, self.standardize)
 
-    def _divided(self, holdout: Holdout) -> Dataset:
-        dataset = self.load()
-        check_dataset(type(self).__name__, dataset)
+    def _divide(self, dataset: Dataset, holdout: Holdout) -> Dataset:
         return holdout.divide(dataset)
 
     @property

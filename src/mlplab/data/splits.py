@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -70,8 +70,10 @@ def make_splits(name: str, dataset: Dataset, weakened: Rows | None, standardize:
     offset, scale = [0.0], [255.0 if pixels else 1.0]
     if standardize:
         offset, scale = dataset.moments or _moments(train.x)
-    means, spreads = [0.0], [1.0]
-    if dataset.classes is None:
+    means, spreads, class_rows = [0.0], [1.0], []
+    if dataset.classes is not None:
+        class_rows = rows["train"].y.bincount(minlength=len(dataset.classes)).tolist()
+    else:
         means, spreads = _moments(train.y.reshape(len(train.y), -1))
         rows = {split: Rows(x, _scaled(y, means, spreads)) for split, (x, y) in rows.items()}
     info = DataInfo(
@@ -83,7 +85,7 @@ def make_splits(name: str, dataset: Dataset, weakened: Rows | None, standardize:
         offset=offset,
         scale=scale,
         classes=dataset.classes,
-        class_rows=_class_rows(rows["train"].y, dataset.classes),
+        class_rows=class_rows,
         target_offset=means if len(means) > 1 else means[0],
         target_scale=spreads if len(spreads) > 1 else spreads[0],
         quantiles={} if pixels else _quantiles(train.x, offset, scale),
@@ -111,15 +113,11 @@ def _quantiles(x: Tensor, offset: list[float], scale: list[float]) -> dict[int, 
     if x.ndim != 2:
         return {}
     sample = x[:: math.ceil(len(x) / _SAMPLED_ROWS)].float().numpy()
-    scaled = (sample - np.float32(offset)) / np.float32(scale)
+    scaled = (sample - np.array(offset, np.float32)) / np.array(scale, np.float32)
     ordered = np.sort(scaled.T)
     numbers = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= 2)
     found = ordered[numbers][:, np.arange(QUANTILES + 1) * (len(sample) - 1) // QUANTILES]
     return dict(zip(numbers.tolist(), found.astype(float).round(4).tolist(), strict=True))
-
-
-def _class_rows(y: Tensor, classes: list[str] | None) -> list[int]:
-    return [] if classes is None else y.bincount(minlength=len(classes)).tolist()
 
 
 def check_dataset(name: str, dataset: Dataset) -> None:
@@ -147,7 +145,7 @@ def check_dataset(name: str, dataset: Dataset) -> None:
 def _moments(x: Tensor) -> tuple[list[float], list[float]]:
     """Mean and standard deviation along axis 1."""
     means, deviations = [], []
-    for column in x.unbind(1):
+    for column in _columns(x):
         if column.dtype == torch.uint8:  # far quicker, for millions of pixels
             values, counts = np.arange(256.0), column.flatten().bincount(minlength=256).numpy()
         else:
@@ -157,3 +155,12 @@ def _moments(x: Tensor) -> tuple[list[float], list[float]]:
         means.append(mean)
         deviations.append(math.sqrt(variance) or 1.0)
     return means, deviations
+
+
+def _columns(x: Tensor) -> Iterator[Tensor]:
+    """Taking one column at a time from a long table would miss the cache at every row."""
+    if x.ndim > 2:
+        yield from x.unbind(1)
+        return
+    for block in x.split(16, dim=1):
+        yield from torch.cat([tile.T for tile in block.split(1024)], dim=1)

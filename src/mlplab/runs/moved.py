@@ -43,7 +43,7 @@ def _parse(line: str) -> _NewPath:
     if key not in [f"data.{name}" for name in KEYS]:
         raise InputError(
             f"{line}: a stored run keeps its settings. "
-            "Only data.path=FILE and data.test_path=FILE can be given, for data that has moved."
+            "Only data.path, data.test_path and data.group_path can be given, for data that moved."
         )
     path = Path(value.strip("'\"")).expanduser().absolute()
     if not path.exists():
