@@ -5,40 +5,77 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from pathlib import Path
+from typing import Any
+
+from hydra.types import RunMode
 
 from mlplab.analysis.results import Results
 from mlplab.app.application import App
+from mlplab.app.errors import as_input_errors
 from mlplab.app.python_overrides import Overrides, keeping_hydra_state, override_lines
-from mlplab.errors import Interrupted
+from mlplab.app.spelling import FOLDERS, respell
+from mlplab.config.keys import by_key
+from mlplab.errors import InputError, Interrupted
 
 
-def train(overrides: Overrides = (), *, config_dir: str | Path | None = None) -> Results:
+def train(
+    overrides: Overrides = (), *, data: Any = None, config_dir: str | Path | None = None
+) -> Results:
     """`mlplab train`, given its overrides as a list, as one string or as a dict.
 
-    Raises InputError before anything trains if they are unusable, and RuntimeError if the run
+    `data` may be `(x, y)`, a DataFrame or a dict of arrays, and is stored in the run's folder.
+    Raises InputError before anything trains if these are unusable, and RuntimeError if the run
     fails.
     """
-    results = _run(override_lines(overrides, sweep=False), config_dir, multirun=False)
+    results = _run(override_lines(overrides, sweep=False), data, config_dir, multirun=False)
     if all(trial.status == "failed" for trial in results.trials):
         raise RuntimeError(f"The run in {results.folder} failed: {results.trials[0].error}")
     return results
 
 
-def sweep(overrides: Overrides = (), *, config_dir: str | Path | None = None) -> Results:
-    """`mlplab train -m`. In a dict, a list holds the values to try.
+def sweep(
+    overrides: Overrides = (), *, data: Any = None, config_dir: str | Path | None = None
+) -> Results:
+    """`mlplab train -m`. In a dict, a list holds the values to try. `data` is as in `train`.
 
     A trial that fails does not stop the others: see its `status` and `error`.
     """
-    return _run(override_lines(overrides, sweep=True), config_dir, multirun=True)
+    return _run(override_lines(overrides, sweep=True), data, config_dir, multirun=True)
 
 
-def _run(overrides: list[str], config_dir: str | Path | None, multirun: bool) -> Results:
+def _run(overrides: list[str], data: Any, config_dir: str | Path | None, multirun: bool) -> Results:
     try:
         with keeping_hydra_state(), _as_a_fresh_process(overrides):
-            folder = App(config_dir).run(overrides, multirun=multirun)
+            app = App(config_dir)
+            with _with_data(data, overrides, app, multirun) as lines:
+                folder = app.run(lines, multirun=multirun)
     except Interrupted as stop:
         raise KeyboardInterrupt(*getattr(stop, "__notes__", [])) from None
     return Results(folder)
+
+
+@contextmanager
+def _with_data(data: Any, overrides: list[str], app: App, multirun: bool) -> Iterator[list[str]]:
+    """Store the data in the folder that the run will have, and give overrides that read it."""
+    if data is None:
+        yield overrides
+        return
+    from mlplab.runs.given_data import as_file
+
+    file = as_file(data)
+    settings, given = {"data": file.source, **file.settings}, by_key(overrides)
+    for key in ("data.path", *settings):
+        if key in given and given[key] != settings.get(key):
+            raise InputError(f"{key}={given[key]}: the argument data= already sets this")
+    lines = [line for line in overrides if line.partition("=")[0] not in settings]
+    lines = override_lines(settings, sweep=False) + lines
+    with as_input_errors(lines):
+        hydra = app._compose(respell(lines))[0].hydra
+        is_sweep = multirun or hydra.mode == RunMode.MULTIRUN
+        folder = Path(hydra.sweep.dir if is_sweep else hydra.run.dir).absolute()
+    with file.stored_in(folder) as path:
+        lines = [line for line in lines if line.partition("=")[0].lstrip("+") not in FOLDERS]
+        yield lines + override_lines({"data.path": path, FOLDERS[0]: folder}, sweep=False)
 
 
 @contextmanager
