@@ -10,7 +10,7 @@ from mlplab.data.table.features import Roles, acts_as_identifier, choose_columns
 from mlplab.data.table.frame import Floats, Frame, Ints, Problems, Text
 from mlplab.data.table.statistics import some_of, unexplained
 from mlplab.data.table.target import Labels, read_labels, times
-from mlplab.data.table.units import apart_from_test_file, find_units
+from mlplab.data.table.units import apart_from_test_file, find_units, join_copies
 from mlplab.errors import InputError
 from mlplab.text import counted, listed
 
@@ -51,7 +51,10 @@ def make_examples(frames: list[Frame], roles: Roles) -> Examples:
 
     time = np.concatenate([times(frame, roles.time) for frame in frames]) if roles.time else None
     inputs = [cells for _, cells in columns] + ([] if time is None else [time])
-    units = find_units(frames, roles, columns, left_out, inputs, target.y, summary)
+    named = [name for name, why in left_out.items() if why == "identifier"]
+    units = find_units(frames, roles, columns, named, summary)
+    if roles.duplicates == "together":
+        units = join_copies(inputs, target.y, units, summary)
     own, test = np.split(np.arange(len(units)), [len(main)])
     if len(test):
         own = apart_from_test_file(own, test, inputs, units, time, summary)

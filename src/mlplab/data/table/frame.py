@@ -26,7 +26,9 @@ Decimal = Literal["point", "comma"]
 MAX_BYTES = 2 * 2**30
 MAX_COLUMNS = 10_000
 MAX_CELLS = 250_000_000
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?")
+_MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?")
+# Missing among numbers and dates, though any of these may be a category.
+_PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", ".", "none", "missing", "#div/0!", "#value!")
 
 
 def fold(text: str) -> str:
@@ -38,8 +40,8 @@ def fold(text: str) -> str:
 def check_size(source: str, rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise InputError(
-            f"{source} has about {rows:,} rows of {columns:,} columns, and the limits are "
-            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Save a part of it."
+            f"{source} reaches about row {rows:,} and column {columns:,}. The limits are "
+            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Delete stray cells, or save a part."
         )
 
 
@@ -97,7 +99,16 @@ class Spelling:
 
     @cached_property
     def markers(self) -> frozenset[str]:
-        return frozenset([*MISSING, *map(fold, self.missing)])
+        """The cells that mean missing in any column, folded."""
+        return frozenset([*_MISSING, *map(fold, self.missing)])
+
+    @cached_property
+    def gaps(self) -> frozenset[str]:
+        """Those that mean missing among numbers and dates."""
+        return self.markers.union(_PLACEHOLDERS)
+
+    def is_gap(self, cell: str) -> bool:
+        return fold(cell) in self.gaps
 
 
 class Text(NamedTuple):

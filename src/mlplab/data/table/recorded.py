@@ -13,8 +13,9 @@ from torch import Tensor
 from mlplab.data.info import DataInfo
 from mlplab.data.table.encoding import Feature, inputs
 from mlplab.data.table.frame import Cells, Decimal, Frame, Problems, Spelling, Text, Wanted, as_text
+from mlplab.data.table.parse.categories import TRUTHS
 from mlplab.data.table.parse.numbers import parse_number, shown_decimal
-from mlplab.data.table.parse.values import labels, note_on_bounds, other_than_truths
+from mlplab.data.table.parse.values import labels, note_on_bounds
 from mlplab.data.table.read.sources import read_table
 from mlplab.errors import InputError
 from mlplab.text import counted, listed, quoted
@@ -92,15 +93,12 @@ def notes_on(frame: Frame, infos: list[DataInfo]) -> list[str]:
 
 
 def _on_categories(frame: Frame, features: list[Feature], most: int) -> list[str]:
-    first = features[0]
+    first, known = features[0], {category for one in features for category in one.categories}
     if first.kind == "boolean":
-        cells = labels(frame, frame.find(first.name, "predict"))
-        unknown = other_than_truths(cells)
+        cells, known = labels(frame, frame.find(first.name, "predict")), set(TRUTHS)
     else:
-        known = {"", *(category for feature in features for category in feature.categories)}
         cells = as_text(_respelt(first.read(frame), known, frame))
-        unknown = [level for level in cells.levels if level not in known]
-    if not unknown:
+    if not (unknown := [level for level in cells.levels if level and level not in known]):
         return []
     what = "a new category"
     if (kept := max(len(feature.categories) for feature in features)) >= most:

@@ -26,7 +26,7 @@ def review(
         if is_skewed(sample(y := cells[rows["train"]]), float(y.std())):
             notes.append(
                 f"the target {quoted(name)} has a long tail, so its largest rows decide the "
-                "scores. If relative errors matter, train on its logarithm"
+                "scores. Training on its logarithm often predicts better"
             )
     return notes
 

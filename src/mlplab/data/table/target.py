@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Mask, Text, as_t
 from mlplab.data.table.parse.categories import Matching, choose_matching
 from mlplab.data.table.parse.numbers import parse_number
 from mlplab.data.table.parse.values import kind_of, note_on_bounds, quantities
-from mlplab.data.table.statistics import count_distinct, find_bulk
+from mlplab.data.table.statistics import Bulk, count_distinct, find_bulk
 from mlplab.errors import InputError
 from mlplab.text import counted, listed, quoted
 
@@ -69,7 +70,9 @@ def read_labels(frames: list[Frame], roles: Roles, notes: list[str]) -> tuple[li
         notes += [note for name in names for note in note_on_bounds(main, name)]
         leave_out("with no target", lambda frame: np.isnan(_amounts(frame, names)).any(axis=0))
         for name in sorted(set(names) - roles.named(main, "keep")):
-            leave_out("with an extreme target", _extreme_rows(frames[0], name, notes))
+            # One such row would outweigh all the others, in the loss and in every score.
+            bulk = find_bulk(_amounts(frames[0], [name])[0], codes=0.05)
+            leave_out("with an extreme target", partial(_extreme_rows, name, bulk, notes))
     else:
         cells = _class_cells(frames, names[0])
         matching, guesses = choose_matching(names[0], cells, main.spelling)
@@ -77,7 +80,8 @@ def read_labels(frames: list[Frame], roles: Roles, notes: list[str]) -> tuple[li
         notes += guesses
         if marks := listed([cell for cell in missing if cell.strip()]):
             notes.append(f"{quoted(names[0])}: {marks} means missing. Rename it if it is a class")
-        leave_out("with no target", lambda f: _class_cells([f], names[0]).where(missing.count))
+        is_missing = set(missing).__contains__
+        leave_out("with no target", lambda frame: _class_cells([frame], names[0]).where(is_missing))
     if time := roles.time:
         leave_out("with no time", lambda frame: np.isnan(times(frame, time)))
     return frames, make_labels(frames, names, matching)
@@ -144,24 +148,18 @@ def _are_codes(frame: Frame, name: str, y: Floats) -> bool:
     return math.fsum(trends) < 0.4 * math.fsum(spreads)
 
 
-def _extreme_rows(main: Frame, name: str, notes: list[str]) -> Callable[[Frame], Mask]:
-    """Finds the rows whose target would outweigh all others, in the loss and in every score."""
-    bulk = find_bulk(_amounts(main, [name])[0], codes=0.05)
-
-    def find(frame: Frame) -> Mask:
-        [y] = _amounts(frame, [name])
-        extreme = bulk.excludes(y)
-        # So many are a test file on another scale, which is checked later.
-        if not 0 < extreme.sum() <= max(1, 0.05 * len(y)):
-            return np.zeros(len(y), bool)
-        values = listed([f"{value:g}" for value in np.unique(y[extreme])], 3, str)
-        notes.append(
-            f"{quoted(name)} has extreme values, taken for mistakes: {values}. "
-            "If they are real, name the target in data.keep"
-        )
-        return extreme
-
-    return find
+def _extreme_rows(name: str, bulk: Bulk, notes: list[str], frame: Frame) -> Mask:
+    [y] = _amounts(frame, [name])
+    extreme = bulk.excludes(y)
+    # A test file with more than a few is on another scale, which is checked later.
+    if not 0 < extreme.sum() <= max(1, 0.05 * len(y)):
+        return np.zeros(len(y), bool)
+    values = listed([f"{value:g}" for value in np.unique(y[extreme])], 3, str)
+    notes.append(
+        f"{quoted(name)} has extreme values, taken for mistakes: {values}. "
+        "If they are real, name the target in data.keep"
+    )
+    return extreme
 
 
 def make_labels(frames: list[Frame], names: list[str], matching: Matching | None) -> Labels:

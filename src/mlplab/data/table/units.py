@@ -13,36 +13,26 @@ from mlplab.text import counted, quoted
 
 
 def find_units(
-    frames: list[Frame],
-    roles: Roles,
-    columns: list[Column],
-    left_out: dict[str, str],
-    inputs: list[Cells],
-    y: np.ndarray,
-    notes: list[str],
+    frames: list[Frame], roles: Roles, columns: list[Column], left_out: list[str], notes: list[str]
 ) -> Ints:
-    """Join the rows of each group, then those that share an identifier, and then copies."""
-    main, rows = frames[0], len(y)
+    """Join the rows of each group, and then those that share an identifier."""
+    main, rows = frames[0], sum(map(len, frames))
     units = join_units([group_keys(frames, roles.group)] if roles.group else [], rows)
     # An identifier ties rows together even if the user has dropped it.
-    identifiers = [name for name, why in left_out.items() if why == "identifier"]
-    identifiers += [name for name in roles.named(main, "drop") if is_named_identifier(main, name)]
+    dropped = [name for name in roles.named(main, "drop") if is_named_identifier(main, name)]
     doubtful = [feature.name for feature, cells in columns if may_identify(feature.name, cells)]
     may_join = roles.duplicates == "together" and not roles.group and not roles.time
-    keys = {
-        name: group_keys(frames, name) for name in identifiers + doubtful if _repeats(frames, name)
-    }
-    # Subjects come first, and then whichever makes the smallest units.
-    ranks = {
-        n: (n in doubtful, not SUBJECT_NAME.fullmatch(n), -count_distinct(keys[n]), n) for n in keys
-    }
-    for name in sorted(keys, key=ranks.__getitem__):
+    names = [name for name in left_out + dropped + doubtful if _repeats(frames, name)]
+    keys = {name: group_keys(frames, name) for name in names}
+    # Subjects come first, and then whichever column makes the smallest units.
+    names.sort(key=lambda n: (not SUBJECT_NAME.fullmatch(n), -count_distinct(keys[n]), n))
+    for name in sorted(names, key=lambda name: name in doubtful):
         wider = join_units([units, keys[name]], rows)
         if (wider == units).all():
             continue
         lost = np.isin(wider[: len(main)], wider[len(main) :]).mean()  # to a test file
         splittable = np.bincount(wider).max() <= rows / 4 and lost <= 0.5
-        if may_join and name in identifiers and splittable:
+        if may_join and name not in doubtful and splittable:
             units = wider
             notes.append(
                 f"{quoted(name)} repeats, so rows that share it stay on one side of every split. "
@@ -53,7 +43,7 @@ def find_units(
                 f"{quoted(name)} repeats, and rows that share it may be on both sides of a split. "
                 "To score on new ones only, name it in data.group"
             )
-    return _join_copies(inputs, y, units, notes) if roles.duplicates == "together" else units
+    return units
 
 
 def group_keys(frames: list[Frame], name: str) -> Ints:
@@ -71,7 +61,7 @@ def _repeats(frames: list[Frame], name: str) -> bool:
     return bool((np.diff(np.sort(cells)) == 0).any())
 
 
-def _join_copies(inputs: list[Cells], y: np.ndarray, units: Ints, notes: list[str]) -> Ints:
+def join_copies(inputs: list[Cells], y: np.ndarray, units: Ints, notes: list[str]) -> Ints:
     """Join the rows that are copies of each other.
 
     Equal inputs do not make a copy where chance explains them, as it does among a few columns of

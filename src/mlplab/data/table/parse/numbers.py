@@ -6,8 +6,6 @@ from collections.abc import Iterable
 
 from mlplab.data.table.frame import Decimal
 
-# Missing among numbers and dates, though any of these may be a category.
-PLACEHOLDERS = ("-", "--", "\u2013", "\u2014", ".", "none", "missing", "#div/0!", "#value!")
 LARGEST = 1e37  # the difference of two such numbers still fits in float32
 
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

@@ -10,7 +10,6 @@ from mlplab.data.table.frame import Decimal, Floats, Frame, Text, as_text, fold
 from mlplab.data.table.parse.categories import TRUTHS, Matching
 from mlplab.data.table.parse.dates import Order, parse_date, parse_duration, shown_order
 from mlplab.data.table.parse.numbers import (
-    PLACEHOLDERS,
     is_number,
     parse_number,
     parse_number_or_bound,
@@ -36,7 +35,7 @@ def kind_of(frame: Frame, name: str) -> Kind:
     if kind == "number" and len(cells.levels) <= FEW:
         # A few numbers beside a bound or a recurring word, as in 0, 1, 2, 3+, are categories.
         for cell, rows in zip(cells.levels, cells.counts(), strict=True):
-            is_word = not _absent(frame, cell) and not is_number(cell)
+            is_word = not frame.spelling.is_gap(cell) and not is_number(cell)
             if is_word and (rows > 1 or without_bound(cell) != cell):
                 return "category"
     return kind
@@ -49,7 +48,7 @@ def majority_kind(frame: Frame, name: str, number: Callable[[str, Decimal], floa
     counts = cells.counts()
     step = math.ceil(len(counts) / _SAMPLE)
     sample = dict(zip(cells.levels[::step], counts[::step].tolist(), strict=True))
-    sample = {cell: rows for cell, rows in sample.items() if not _absent(frame, cell)}
+    sample = {cell: rows for cell, rows in sample.items() if not frame.spelling.is_gap(cell)}
 
     def mostly(parse: Callable[..., float], *ways: str) -> bool:
         strays = [n for cell, n in sample.items() if all(math.isnan(parse(cell, w)) for w in ways)]
@@ -66,11 +65,7 @@ def majority_kind(frame: Frame, name: str, number: Callable[[str, Decimal], floa
     words = {fold(cell) for cell in sample} | {"yes", "no", "true", "false", "1", "0"}
     # Single letters may be codes: f and n must not both become false.
     two_way = any(words <= TRUTHS.keys() - letters for letters in ({"y", "n"}, {"t", "f"}))
-    return "boolean" if two_way and not other_than_truths(labels(frame, name)) else "category"
-
-
-def other_than_truths(cells: Text) -> list[str]:
-    return [level for level in cells.levels if level and level not in TRUTHS]
+    return "boolean" if two_way and {*labels(frame, name).levels} <= {"", *TRUTHS} else "category"
 
 
 def labels(frame: Frame, name: str) -> Text:
@@ -82,7 +77,7 @@ def note_on_bounds(frame: Frame, name: str) -> list[str]:
     """Counts the cells like <0.1 in a column of numbers."""
     if not isinstance(cells := frame.columns[name], Text):
         return []
-    bounds = [c for c in cells.levels if without_bound(c) != c and not _absent(frame, c)]
+    bounds = [c for c in cells.levels if without_bound(c) != c and not frame.spelling.is_gap(c)]
     if not bounds:
         return []
     rows = counted(int(cells.where(set(bounds).__contains__).sum()), "cell")
@@ -126,7 +121,9 @@ def _numbers(frame: Frame, name: str, cells: Text) -> Floats:
         return _parse(frame, name, "number", _hours, decimal or "point")
     values = _parse(frame, name, "number", parse_number_or_bound, decimal or "point")
     for level, cell in enumerate([] if decimal else cells.levels):
-        if any(mark in cell for mark in frame.spelling.doubtful) and not _absent(frame, cell):
+        if any(mark in cell for mark in frame.spelling.doubtful) and not frame.spelling.is_gap(
+            cell
+        ):
             comma, point = (frame.spelling.option("decimal", mark) for mark in ("comma", "point"))
             raise InputError(
                 f"{frame.cell(name, level)} is {parse_number_or_bound(cell, 'comma'):g} with "
@@ -152,8 +149,10 @@ def _parse(frame: Frame, name: str, kind: Kind, parse: Callable[..., float], way
     spelling, (levels, codes) = frame.spelling, as_text(frame.columns[name])
     values = np.array([parse(cell, way) for cell in levels], float)
     if spelling.missing:
-        values[np.array([fold(cell) in spelling.markers for cell in levels], bool)] = np.nan
-    strays = [i for i in np.flatnonzero(np.isnan(values)).tolist() if not _absent(frame, levels[i])]
+        values[list(map(spelling.is_gap, levels))] = np.nan
+    strays = [
+        i for i in np.flatnonzero(np.isnan(values)).tolist() if not spelling.is_gap(levels[i])
+    ]
     if not strays:
         return values[codes]
     cells = [levels[i].strip() for i in strays]
@@ -168,7 +167,3 @@ def _parse(frame: Frame, name: str, kind: Kind, parse: Callable[..., float], way
         f'{message} data.missing="[{markers}]". '
         "data.categorical names columns of categories, and data.drop those to leave out."
     )
-
-
-def _absent(frame: Frame, cell: str) -> bool:
-    return (folded := fold(cell)) in frame.spelling.markers or folded in PLACEHOLDERS

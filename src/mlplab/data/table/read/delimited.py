@@ -9,17 +9,8 @@ from typing import NamedTuple
 import duckdb
 import numpy as np
 
-from mlplab.data.table.frame import (
-    MAX_COLUMNS,
-    Frame,
-    Spelling,
-    Text,
-    Wanted,
-    as_text,
-    check_size,
-    fold,
-)
-from mlplab.data.table.parse.numbers import PLACEHOLDERS, table_decimal
+from mlplab.data.table.frame import MAX_COLUMNS, Frame, Spelling, Text, Wanted, as_text, check_size
+from mlplab.data.table.parse.numbers import table_decimal
 from mlplab.data.table.read.database import Database, literal, scratch_database
 from mlplab.data.table.read.header import SEARCHED_ROWS, header_row, named_row, read_header
 from mlplab.data.table.read.textfile import MAX_LINE, TextFile, unpadded
@@ -39,11 +30,6 @@ class Dialect(NamedTuple):
             delim = {literal(self.delimiter)}, quote = {literal('"' if self.escape else "")},
             escape = {literal(self.escape)}, hive_partitioning = false,
             max_line_size = {MAX_LINE}, buffer_size = {2 * MAX_LINE}, {options})"""
-
-
-class Head(NamedTuple):
-    dialect: Dialect
-    rows: list[list[str]]  # the first, blank ones too, each as long as it was written
 
 
 # Of two that fit equally well the earlier is taken, since cells often hold commas and spaces.
@@ -69,21 +55,26 @@ def read_delimited(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
         dialects = [d for d in _DIALECTS if spelling.delimiter in (None, d.name)]
         if spelling.delimiter == "space":  # two spaces may then have an empty cell between them
             dialects.append(Dialect("space", " "))
-        heads = [_head(database, file, dialect) for dialect in dialects]
-        dialect, rows = head = max(heads, key=lambda head: _fit(head, wanted))
+        # Any delimiter that the file lacks reads it as one column, so one of them is enough.
+        absent = [d for d in dialects if not d.aligned and d.delimiter not in "".join(file.head)]
+        heads = {d: _head(database, file, d) for d in dialects if d not in absent[1:]}
+        dialect = max(heads, key=lambda dialect: _fit(dialect, heads[dialect], wanted))
+        rows = heads[dialect]
         header = read_header(file.name, rows, wanted, spelling)
         check_size(file.name, file.estimated_lines, len(header.names))
         above = sum(1 + "".join(row).count("\n") for row in rows[: header.start])
         file.copy(database.folder / "body", above, dialect.aligned)
         with suppress(duckdb.Error):
-            return _body(database, file, head, wanted, parallel=True)
+            return _body(database, file, dialect, rows, wanted, parallel=True)
         # Threads stop at a fault, but also at a line break within a cell. A single thread reads
         # such cells but passes over an unclosed quote, so the quotes are checked first.
         dialect = _quoting(database, file, dialect, len(header.names), above)
-        return _body(database, file, _head(database, file, dialect), wanted, parallel=False)
+        rows = _head(database, file, dialect)
+        return _body(database, file, dialect, rows, wanted, parallel=False)
 
 
-def _head(database: Database, file: TextFile, dialect: Dialect) -> Head:
+def _head(database: Database, file: TextFile, dialect: Dialect) -> list[list[str]]:
+    """The first rows, blank ones too, each as long as it was written."""
     lines = list(map(unpadded, file.head)) if dialect.aligned else file.head
     text = "".join(f"{line or chr(1)}\n" for line in lines)  # DuckDB would skip an empty line
     (database.folder / "head").write_text(text, "utf-8", newline="")
@@ -92,15 +83,15 @@ def _head(database: Database, file: TextFile, dialect: Dialect) -> Head:
     width = 1 + min(text.count(dialect.delimiter), MAX_COLUMNS, most + SEARCHED_ROWS)
     options = f"{_PADDED}, parallel = false, strict_mode = false"
     found = database.run(f"FROM {dialect.scan(database.path('head'), width, options)}").fetchall()
-    return Head(dialect, [[cell for cell in row if cell is not None] for row in found])
+    return [[cell for cell in row if cell is not None] for row in found]
 
 
-def _fit(head: Head, wanted: Wanted) -> tuple[bool, bool, int]:
+def _fit(dialect: Dialect, rows: list[list[str]], wanted: Wanted) -> tuple[bool, bool, int]:
     """A delimiter should bring out a wanted name, and split the rows as it splits the header."""
-    named = named_row(head.rows, wanted)
-    widths = [len(row) for row in head.rows[header_row(head.rows, wanted) :] if row]
+    named = named_row(rows, wanted)
+    widths = [len(row) for row in rows[header_row(rows, wanted) :] if row]
     alike = sum(1 < widths[0] <= width <= widths[0] + 1 for width in widths)
-    return named is not None, 2 * alike > len(widths) and head.dialect.name != "space", alike
+    return named is not None, 2 * alike > len(widths) and dialect.name != "space", alike
 
 
 def _quoting(
@@ -133,8 +124,15 @@ def _quoting(
     raise _refusal(problem, dialect, file)
 
 
-def _body(database: Database, file: TextFile, head: Head, wanted: Wanted, parallel: bool) -> Frame:
-    (dialect, rows), spelling = head, file.spelling
+def _body(
+    database: Database,
+    file: TextFile,
+    dialect: Dialect,
+    rows: list[list[str]],
+    wanted: Wanted,
+    parallel: bool,
+) -> Frame:
+    spelling = file.spelling
     names, start, last, notes, present = read_header(file.name, rows, wanted, spelling)
     samples = [[row[i] for row in rows[start:] if i < len(row)] for i in range(len(names))]
     spelling = replace(spelling, decimal=spelling.decimal or table_decimal(samples))
@@ -169,14 +167,13 @@ def _number_in_text(i: int, sample: list[str], spelling: Spelling) -> str | None
     """SQL for a column that begins with bare numbers, which DuckDB reads far faster than Python."""
     mark = "," if spelling.decimal == "comma" else "."
     bare = re.compile(rf" *[+-]?\d*[{mark}]?\d+([eE][+-]?\d+)? *")
-    absent = {*spelling.markers, *PLACEHOLDERS}
-    if not all(bare.fullmatch(cell) or fold(cell) in absent for cell in sample[:200]):
+    if not all(bare.fullmatch(cell) or spelling.is_gap(cell) for cell in sample[:200]):
         return None
     if not spelling.decimal and "." in spelling.doubtful and "." in "".join(sample):
         return None
     cell = f"replace(replace(c{i}, '.', '!'), ',', '.')" if mark == "," else f"c{i}"
     # Not IN, which DuckDB plans as a join for each column.
-    markers = ", ".join(map(literal, sorted(absent)))
+    markers = ", ".join(map(literal, sorted(spelling.gaps)))
     blank = f"c{i} IS NULL OR list_contains([{markers}], lower(trim(c{i})))"
     return (
         f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {blank} THEN NULL ELSE 'nan'::DOUBLE END)"

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mlplab.data.table.frame import MISSING, Spelling, Wanted, fold
-from mlplab.data.table.parse.numbers import PLACEHOLDERS, is_number
+from mlplab.data.table.frame import Spelling, Wanted, fold
+from mlplab.data.table.parse.numbers import is_number
 from mlplab.errors import InputError
 from mlplab.text import counted, listed, quoted
 
@@ -22,18 +22,17 @@ class Header(NamedTuple):
 
 
 def read_header(source: str, rows: TextRows, wanted: Wanted, spelling: Spelling) -> Header:
-    """`rows` are the first of a file or a sheet."""
-    if not (full := _full_rows(rows)):
+    """`rows` are the first rows of a file or a sheet."""
+    if not _full_rows(rows):
         raise InputError(f"{source} is empty")
     at = header_row(rows, wanted)
-    header, below = list(rows[at]), [row for row in rows[at + 1 :] if _filled(row)]
-    notes = []
-    if _has_row_names(header, below):
+    header, notes = list(rows[at]), []
+    if _has_row_names(header, [row for row in rows[at + 1 :] if _filled(row)]):
         header.insert(0, "")
         notes.append("the header is one cell short, so the first column holds the rows' names")
     present = spelling.header
     if present is None and not notes:
-        present = _is_header(source, header, below, at == full[0], wanted, spelling, notes)
+        present = _is_header(source, rows, at, wanted, spelling, notes)
     if present is False:
         return _numbered(source, rows, wanted, spelling)
     notes += _skipped(rows[:at], f"the header of {source}")
@@ -67,19 +66,14 @@ def column_names(source: str, header: Sequence[str]) -> list[str]:
 
 
 def _is_header(
-    source: str,
-    row: list[str],
-    below: TextRows,
-    first: bool,
-    wanted: Wanted,
-    spelling: Spelling,
-    notes: list[str],
+    source: str, rows: TextRows, at: int, wanted: Wanted, spelling: Spelling, notes: list[str]
 ) -> bool:
-    """Whether `row`, the only candidate, holds names. Doubts are raised, or added to `notes`."""
+    """Whether the row `at` holds names. Doubts are raised, or added to `notes`."""
+    row = rows[at]
     cells = {i: fold(cell) for i, cell in enumerate(row) if cell.strip()}
-    below = [other for other in below[:SEARCHED_ROWS] if list(other) != row]
+    below = [other for other in rows[at + 1 :][:SEARCHED_ROWS] if other != row]
     columns = {i: {fold(other[i]) for other in below if i < len(other)} for i in cells}
-    if any(_heads_numbers(cell, columns[i]) for i, cell in cells.items()):
+    if any(_heads_numbers(cell, columns[i], spelling) for i, cell in cells.items()):
         return True
     alike = sum(cell in columns[i] or is_number(cell) for i, cell in cells.items())
     mostly = 2 * alike > len(cells)
@@ -96,7 +90,7 @@ def _is_header(
         recurs = any(cell in names and cell in columns[i] for i, cell in cells.items())
         if not mostly and not recurs:
             return True
-        doubtful = not first or (mostly and recurs)
+        doubtful = at > _full_rows(rows)[0] or (mostly and recurs)
     if doubtful:
         raise InputError(
             f"{source}: the row {listed(row, 4)} may be the header or data. It needs a header of "
@@ -152,10 +146,11 @@ def _has_row_names(header: Sequence[str], below: TextRows) -> bool:
     return len(header) > 1 and named and any(row[-1].strip() for row in longer)
 
 
-def _heads_numbers(cell: str, column: set[str]) -> bool:
-    column = column - {*MISSING, *PLACEHOLDERS}
-    word = any(map(str.isalpha, cell)) and cell not in {*column, *MISSING, *PLACEHOLDERS}
-    return word and not is_number(cell) and 2 * sum(map(is_number, column)) > len(column)
+def _heads_numbers(cell: str, column: set[str], spelling: Spelling) -> bool:
+    """Whether a word stands above a column of numbers."""
+    word = any(map(str.isalpha, cell)) and not is_number(cell)
+    new = cell not in column | spelling.gaps
+    return word and new and 2 * sum(map(is_number, column)) > len(column - spelling.gaps)
 
 
 def _full_rows(rows: TextRows) -> list[int]:

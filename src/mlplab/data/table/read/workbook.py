@@ -10,20 +10,13 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from mlplab.data.table.frame import (
-    MAX_CELLS,
-    Frame,
-    Spelling,
-    Wanted,
-    check_size,
-    check_unpacked,
-    fold,
-)
+from mlplab.data.table.frame import Frame, Spelling, Wanted, check_size, check_unpacked, fold
 from mlplab.data.table.read.header import SEARCHED_ROWS, named_row, read_header
 from mlplab.data.table.read.memory import read_columns, spelt
 from mlplab.errors import InputError
 from mlplab.text import listed, quoted
 
+_DAMAGED = (CalamineError, OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
 _SHARED_CELL = re.compile(rb't="s"[^>]*><v>(\d{1,9})<')
 
@@ -40,14 +33,7 @@ def read_workbook(path: Path, wanted: Wanted, spelling: Spelling) -> Frame:
             sheets = {
                 name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in chosen
             }
-    except (
-        CalamineError,
-        OSError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-    ) as error:
+    except _DAMAGED as error:
         raise InputError(f"{path} cannot be read as a spreadsheet: {error}") from None
     if not sheets:
         option = spelling.option("sheet", str(spelling.sheet))
@@ -110,11 +96,7 @@ def _check_unpacked(path: Path) -> None:
                 if cells := _FILLED_CELL.findall(block):
                     rows = max(rows, int(cells[-1][1]))
                     columns = max(columns, *map(_column_number, dict(cells)))
-            if rows * columns > MAX_CELLS:
-                raise InputError(
-                    f"{path.name} has a sheet that reaches row {rows:,} and column "
-                    f"{columns:,}, and the limit is {MAX_CELLS:,} cells. Delete stray cells."
-                )
+            check_size(path.name, rows, columns)
 
 
 def _blocks(book: zipfile.ZipFile, name: str, end: bytes) -> Iterator[bytes]:
