@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PlainSerializer,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+)
 
 from mlplab.config.data import Name, Names, PathName, SplitData
 from mlplab.config.section import Fraction
@@ -10,7 +17,8 @@ from mlplab.config.section import Fraction
 
 class TableData(SplitData):
     path: PathName
-    target: Name | list[Name]  # a list only if there are several
+    # A lone target is stored as a name, as it always was.
+    target: Annotated[Names, PlainSerializer(lambda names: names[0] if len(names) == 1 else names)]
     task: Literal["auto", "classification", "regression"] = "auto"
     drop: Names = []
     keep: Names = []
@@ -37,7 +45,7 @@ class TableData(SplitData):
     def _given(cls, value: Any) -> Any:
         if value is None or value == []:
             raise ValueError("data=table needs data.path=FILE and data.target=COLUMN")
-        return value[0] if isinstance(value, list) and len(value) == 1 else value
+        return value
 
     @field_validator("fold")
     @classmethod

@@ -59,6 +59,7 @@ def test_reproduce_notices_a_changed_file(train, mlplab):
         ("data.target=species data.drop=mas", "data.drop: birds.csv has no column 'mas'"),
         ("data.target=species data.task=regression", "is not a number"),
         ("data.target=[mass,species]", "'species' is taken for classes, and several targets"),
+        ("data.target=[mass,null]", "data.target.1=None: should be a valid string"),
         ("data.target=[mass,MASS]", "names a column twice"),
         ("data.target=species data.time=island", "neither dates nor numbers"),
         ("data.target=species data.folds=3 data.fold=3", "less than data.folds"),
@@ -149,3 +150,17 @@ def test_categories_beyond_the_commonest_100_are_learnt(scores):
     assert scores(table)["r2"] > 0.95
     assert scores(table, "data.max_categories=100", "few")["r2"] < 0.6
     assert "The 100 most common" in "".join(record("few")["data"]["details"]["summary"])
+
+
+def test_several_targets_are_learnt_in_their_own_units(train):
+    a, b = normal(300, 2)
+    table = {"a": a, "b": b, "y": a + b, "z": 1000 + 100 * (a - b)}
+    save(with_cell(table, "z", 5, None))
+    run = train(
+        f"{BIRDS} data.target=[z,Y] model.hidden_sizes=16 optimizer.lr=0.03 trainer.max_epochs=15"
+    )
+    data = record(run)["data"]
+    assert (data["details"]["targets"], sum(data["rows"].values())) == (["z", "y"], 299)
+    assert data["target_offset"] == pytest.approx([1000, 0], rel=0.02, abs=0.2)
+    assert data["details"]["baseline"]["metrics"]["test/rmse"] == pytest.approx(71, rel=0.15)
+    assert result(run)["metrics"]["test/r2"] > 0.98

@@ -55,9 +55,8 @@ def make_examples(frames: list[Frame], roles: Roles) -> Examples:
     units = find_units(frames, roles, columns, named, summary)
     if roles.duplicates == "together":
         units = join_copies(inputs, target.y, units, summary)
-    own, test = np.split(np.arange(len(units)), [len(main)])
-    if len(test):
-        own = apart_from_test_file(own, test, inputs, units, time, summary)
+    rows, test = np.split(np.arange(len(units)), [len(main)])
+    own = apart_from_test_file(rows, test, inputs, units, time, summary) if len(test) else rows
     summary += _note_on_leaks(columns, target, units)
     numbers = np.concatenate([frame.row_numbers for frame in frames])
     identifiers = [name for name, why in left_out.items() if why in ("identifier", "row number")]

@@ -68,7 +68,7 @@ def read_labels(frames: list[Frame], roles: Roles, notes: list[str]) -> tuple[li
     leave_out("with nothing in them", Frame.empty_rows)
     if all(regression):
         notes += [note for name in names for note in note_on_bounds(main, name)]
-        leave_out("with no target", lambda frame: np.isnan(_amounts(frame, names)).any(axis=0))
+        leave_out("with no target", lambda frame: np.isnan(_amounts(frame, names).sum(axis=0)))
         for name in sorted(set(names) - roles.named(main, "keep")):
             # One such row would outweigh all the others, in the loss and in every score.
             bulk = find_bulk(_amounts(frames[0], [name])[0], codes=0.05)
