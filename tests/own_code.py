@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn.utils import prune
 
 from mlplab.data import Dataset, Rows, TensorDataModule
+from mlplab.models import ApiMLP
 
 
 class Blobs(TensorDataModule):
@@ -183,3 +184,7 @@ def wrong_share(truth, answers, times=1):
 
 def brier(truth, probabilities):
     return ((probabilities - truth) ** 2).mean()
+
+
+class Subclass(ApiMLP):
+    pass

@@ -109,23 +109,23 @@ def test_a_model_that_vmap_cannot_batch_is_refused_at_once(mlplab, tmp_path, nam
     assert not (tmp_path / "run").exists()
 
 
-class RMSpropConfig(optimizers.OptimizerConfig):
-    torch_class = "RMSprop"
+class AdamaxConfig(optimizers.OptimizerConfig):
+    torch_class = "Adamax"
 
     @property
     def averages(self):
-        return ["square_avg"]
+        return ["exp_avg", "exp_inf"]
 
 
-class NesterovConfig(optimizers.SGDConfig):
-    nesterov: bool = False
+class DampenedConfig(optimizers.SGDConfig):
+    dampening: float = 0.0
 
 
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
-        (RMSpropConfig, {"name": "rmsprop"}),
-        (NesterovConfig, {"name": "sgd", "momentum": 0.9, "nesterov": True}),
+        (AdamaxConfig, {"name": "adamax"}),
+        (DampenedConfig, {"name": "sgd", "momentum": 0.9, "dampening": 0.5}),
     ],
 )
 def test_a_new_optimiser_or_setting_needs_only_its_entry(monkeypatch, kind, settings):
@@ -140,11 +140,11 @@ def test_a_new_layer_model_option_or_loss_setting_is_not_ignored(monkeypatch):
     config, info = make_config(16), Blobs().info
     assert choose_stepper(config, info, "cpu") == "compiled"
 
-    class Weighted(LossConfig):
-        class_weight: str = "none"
+    class Focal(LossConfig):
+        focus: float = 0.0
 
-    weighted = config.model_copy(update={"loss": Weighted(class_weight="balanced")})
-    assert choose_stepper(weighted, info, "cpu") == "batched"
+    focal = config.model_copy(update={"loss": Focal(focus=2.0)})
+    assert choose_stepper(focal, info, "cpu") == "batched"
 
     class Skipping(MLPConfig):
         skip: bool = False
@@ -153,8 +153,8 @@ def test_a_new_layer_model_option_or_loss_setting_is_not_ignored(monkeypatch):
         Skipping(_target_="any").layers(info)
 
     @dataclass(frozen=True)
-    class BatchNorm(layers.Layer):
+    class GroupNorm(layers.Layer):
         pass
 
-    monkeypatch.setattr(layers, "LayerNorm", BatchNorm)
+    monkeypatch.setattr(layers, "LayerNorm", GroupNorm)
     assert choose_stepper(make_config(16, norm="layer"), info, "cpu") == "batched"

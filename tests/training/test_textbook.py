@@ -2,57 +2,21 @@
 
 import pytest
 import torch
+from plain_torch import BASE, BLOBS, in_plain_torch, stop_after_the_first_epoch
 from support import outcome, record, result, trial_folders, weights
 from torch import nn
 from torch.optim import SGD, Adam, RMSprop
-from torch.optim.lr_scheduler import StepLR
 
 from mlplab import load
-from mlplab.config.build import build_network
 from mlplab.config.validate import validate
-from mlplab.data.info import DataInfo
-from mlplab.data.module import Batches
-from mlplab.errors import Interrupted
 from mlplab.models import ApiMLP, ScratchMLP
 from mlplab.runs.datasets import Datasets
-from mlplab.training.state import TrialState
 
-BLOBS = "data=moons data._target_=own_code.Blobs trainer.max_epochs=3 watch=false workers=1"
-BASE = f"{BLOBS} data.rows=50 data.batch_size=16 model.hidden_sizes=6x5 trainer.precision=64-true"
 EVERYTHING = (
     "model.hidden_sizes=6x5 model.norm=batch model.activation=prelu model.dropout=[0.2,0] "
     "model.init=orthogonal model.init_scale=0.5 schedule=step loss.class_weight=balanced "
     "optimizer=rmsprop optimizer.momentum=0.5"
 )
-
-
-def in_plain_torch(folder, optimizer=None, activation=nn.ReLU, norm=None, loss=None, step=None):
-    """The last weights of a trial with these parts, its first weights and its batches."""
-    stored = record(folder)
-    config, info = validate(stored["config"]), DataInfo(**stored["data"])
-    network, first = nn.Sequential(), build_network(config, info)
-    for i in range(2):
-        linear = getattr(first, f"linear{i}")
-        units, inputs = linear.weight.shape
-        network.add_module(f"linear{i}", nn.Linear(inputs, units))
-        if norm:
-            network.add_module(f"norm{i}", norm(units))
-        own = activation(units) if activation is nn.PReLU else activation()
-        network.add_module(f"activation{i}", own)
-    network.add_module("linear2", nn.Linear(units, info.out_features))
-    linears = {name: t for name, t in first.state_dict().items() if name.startswith("linear")}
-    network.double().load_state_dict(linears, strict=False)
-    optimizer = (optimizer or (lambda p: SGD(p, lr=0.1)))(network.parameters())
-    scheduler, data = StepLR(optimizer, *step or [99]), Datasets().load(config)
-    for epoch in range(3):
-        for x, y in Batches(data, "train", 16).at(epoch):
-            optimizer.zero_grad()
-            y = y.double()[:, None] if y.is_floating_point() else y
-            (loss or nn.CrossEntropyLoss())(network(x.double()), y).backward()
-            optimizer.step()
-        scheduler.step()
-    found = network.state_dict().items()
-    return {f"network.{name}": tensor for name, tensor in found if "tracked" not in name}
 
 
 def weighted(*weights):
@@ -141,17 +105,6 @@ def test_they_train_in_bf16(train):
     grid = "model=api,scratch engine=stacked,autograd trainer.precision=bf16-mixed workers=1"
     sweep = train(f"-m {recipe} optimizer.lr=0.02 schedule.step_size=9 {grid}")
     assert min(result(trial)["metrics"]["test/acc"] for trial in trial_folders(sweep)) > 0.8
-
-
-def stop_after_the_first_epoch(monkeypatch):
-    add_epoch = TrialState.add_epoch
-
-    def add_then_stop(self, *arguments):
-        add_epoch(self, *arguments)
-        monkeypatch.setattr(TrialState, "add_epoch", add_epoch)
-        raise Interrupted(2)
-
-    monkeypatch.setattr(TrialState, "add_epoch", add_then_stop)
 
 
 @pytest.mark.parametrize("model", ["api", "scratch"])

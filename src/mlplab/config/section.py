@@ -24,6 +24,8 @@ ByRows = Annotated[
 
 
 def no_such_key(known: list[str]) -> str:
+    if not known:  # as for model.activation._target_, where the activation is only a name
+        return "to add a key here, write a plus sign before it"
     hint = ". For a file of your own, add data=table" if "mirror" in known else ""
     return f"no such key; choose from {', '.join(known)}{hint}"
 

@@ -48,7 +48,7 @@ def _as_input_error(error: ValidationError) -> InputError:
 def _describe(problem: Mapping[str, Any]) -> str:
     key, cause = ".".join(_path(problem)), _cause(problem)
     if type(cause) is ValueError and key == "model":  # about several of its keys
-        return f"model: {cause}"
+        return str(cause)
     value = cause.value if isinstance(cause, UnknownKey) else problem["input"]
     return f"{key} is missing" if problem["type"] == "missing" else f"{key}={value}: {cause}"
 

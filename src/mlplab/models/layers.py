@@ -211,7 +211,8 @@ def dropout_rates(dropout: float | Sequence[float], depth: int) -> Sequence[floa
         return [dropout] * depth
     if len(dropout) != depth:
         raise ValueError(
-            f"dropout={dropout} should be one rate, or a list of {depth}: one for each hidden layer"
+            f"model.dropout={dropout} should be one rate, or a list of {depth}: "
+            "one for each hidden layer"
         )
     return dropout
 

@@ -41,9 +41,9 @@ class ScratchMLP(nn.Module):
         self.layers = mlp_layers(
             in_features, out_features, hidden_sizes, activation, *more, **settings
         )
-        self.activation: Any = (
-            ACTIVATIONS[activation].by_hand if isinstance(activation, str) else None
-        )
+        # An activation of the user's own is a module in each layer, which takes this one's place.
+        name = activation if isinstance(activation, str) else "identity"
+        self.activation = ACTIVATIONS[name].by_hand
         self.shapes = layer_shapes(in_features, hidden_sizes, out_features)
         for layer in self.layers:
             if isinstance(layer, Dropout):
