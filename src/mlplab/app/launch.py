@@ -107,7 +107,7 @@ def create(
 def train(sweep: "Sweep", space: SpaceComposer | None) -> None:
     """Train the sweep's trials, and then each batch that its search proposes."""
     sweep.train()
-    while space and (grid := sweep.search.propose(sweep.trials)):
+    while space and (grid := sweep.search.propose(sweep.searched)):
         sweep.add(space.jobs(grid, len(sweep.trials)), space.probes)
         sweep.train()
 

@@ -1,4 +1,4 @@
-"""train, resume and reproduce."""
+"""train, resume, extend, refit and reproduce."""
 
 import argparse
 from collections.abc import Sequence
@@ -19,6 +19,17 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, resume, trust=True)
     parser.add_argument("folder", metavar="DIR")
     add_new_paths(parser)
+    parser = add_command(commands, extend, trust=True)
+    parser.add_argument("folder", metavar="DIR")
+    about = "such as optimizer.lr=1,3, seed=2, trainer.max_epochs=30 or search.trials=96"
+    parser.add_argument("overrides", metavar="KEY=VALUES", nargs="+", help=about)
+    parser.add_argument("--top", metavar="N", type=int, help="only for the N best configurations")
+    about = "where the run's own configs are now; only a new option of a group needs them"
+    parser.add_argument("--config-dir", "-cd", metavar="DIR", help=about)
+    parser = add_command(commands, refit, trust=True)
+    parser.add_argument("folder", metavar="DIR")
+    add_new_paths(parser)
+    parser.add_argument("-o", "--output", metavar="DIR", help="default: a new folder in outputs/")
     parser = add_command(commands, reproduce, trust=True)
     parser.add_argument("folder", metavar="TRIAL")
     add_new_paths(parser)
@@ -51,6 +62,27 @@ def resume(args: argparse.Namespace) -> int:
     return _status(run.folder)
 
 
+def extend(args: argparse.Namespace) -> int:
+    """add values, seeds, epochs or search trials to a sweep, and train only what is new"""
+    if args.top is not None and args.top < 1:
+        raise InputError(f"--top {args.top}: should be at least 1")
+    run = _open(args)
+    from mlplab.app.extend import extend
+
+    extend(run, args.overrides, top=args.top, trust=args.trust, config_dir=args.config_dir)
+    return _status(run.folder)
+
+
+def refit(args: argparse.Namespace) -> int:
+    """train the winner again on all rows, in a new folder"""
+    run = _open(args)
+    from mlplab.app.refit import refit
+    from mlplab.runs.moved import new_paths
+
+    with new_paths(args.new_paths):
+        return _status(refit(run, args.output, trust=args.trust))
+
+
 def reproduce(args: argparse.Namespace) -> int:
     """train a trial again from its record, and compare; exit 0 only if identical"""
     _open(args)
@@ -60,7 +92,7 @@ def reproduce(args: argparse.Namespace) -> int:
 
     with new_paths(args.new_paths):
         original = open_original(args.folder, trust=args.trust)
-        with Sweep.reproduced(original, args.output) as sweep:
+        with Sweep.reproduced(original, args.output, trust=args.trust) as sweep:
             sweep.train()
             sweep.rank()
     [again] = sweep.trials

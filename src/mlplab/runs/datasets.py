@@ -1,19 +1,19 @@
 """Each data set is loaded once, however many trials read it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mlplab.config.build import instantiate
-from mlplab.config.data import OwnData
+from mlplab.config.data import ImageData, OwnData
 from mlplab.config.schema import TrialConfig
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError
 from mlplab.machine import free_host_memory
 from mlplab.runs.moved import Moves, note_match, places, with_moves
-from mlplab.runs.trial import Record
+from mlplab.runs.trial import Record, Trial
 from mlplab.text import printable
 
 
@@ -27,6 +27,18 @@ class Datasets:
     _parsed: dict[Hashable, Any] = field(default_factory=dict)
     moved: Moves = field(default_factory=dict)  # where `load_recorded` has found each file
     downloads: bool = True
+    _download_note: str | None = None
+
+    @classmethod
+    def for_stored(cls, trials: Sequence[Trial], *, trust: bool) -> "Datasets":
+        """A stranger's record must not choose where a download goes, or where it comes from."""
+        sections = [trial.record.config["data"] for trial in trials]
+        keys = ("root", "mirror")
+        named = {f"data.{key}={data[key]}" for data in sections for key in keys if data.get(key)}
+        if trust or not named:
+            return cls()
+        note = f"This run names {' and '.join(sorted(named))}. To download with that, pass --trust."
+        return cls(downloads=False, _download_note=printable(note))
 
     def load(self, config: TrialConfig) -> TensorDataModule:
         data = instantiate(with_moves(config.data.call(), self.moved), seed=config.seed)
@@ -56,6 +68,8 @@ class Datasets:
             try:
                 data = self.load(config)
             except InputError as error:
+                if self._download_note and isinstance(config.data, ImageData):
+                    error.add_note(self._download_note)
                 errors.append(_unreadable(error, moves) if moves else error)
                 continue
             if data.info.hash == record.data.hash:

@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from mlplab.config.keys import Setting
 from mlplab.errors import InputError
 from mlplab.runs.backup import (
     BACKUP,
@@ -55,6 +57,9 @@ class Manifest(Document, frozen=True):
     trials: list[str]
     search: dict[str, Any]
     space: dict[str, Any] | None = None  # what a random or TPE search draws from
+    extra: list[str] = []  # trials that `mlplab extend --top` added, outside the search
+    # By trial. A record is written once, but an extension can make more keys vary.
+    swept: dict[str, dict[str, Setting]] = {}
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,14 @@ class Run:
                 f"{folder} is not a run's folder: it has neither {SWEEP} nor {RECORD}. "
                 "If that run was stopped while it was starting, run its command again."
             )
+        return run
+
+    @classmethod
+    def fresh(cls, folder: str | Path | None) -> "Run":
+        """An unused folder, by default a new one in outputs/."""
+        folder = folder or Path("outputs", f"{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
+        run = cls(Path(folder).absolute())
+        run.check_unused()
         return run
 
     @property
@@ -97,8 +110,14 @@ class Run:
         if not self.is_sweep:
             yield from self._single_trial(problems)
             return
+        manifest = self.manifest(problems)
+        for trial in self._listed_trials(manifest, problems):
+            swept = manifest.swept.get(trial.name)
+            yield trial if swept is None else with_swept(trial, swept)
+
+    def _listed_trials(self, manifest: Manifest, problems: list[InputError]) -> Iterator[Trial]:
         copies = cache(lambda: {copy.name: copy.record for copy in read_copies(self.folder)})
-        for name in self.manifest(problems).trials:
+        for name in manifest.trials:
             folder = self.folder / name
             if folder.is_symlink():
                 problems.append(Damaged(folder, "it is a link, which mlplab does not follow"))
@@ -184,6 +203,13 @@ class Run:
     def write_leaderboard(self, csv: str) -> None:
         write_atomically(self.folder / LEADERBOARD, csv.encode())
 
+    def check_whole(self, verb: str) -> None:
+        """That this is not one trial of a sweep."""
+        parent = Run(self.folder.parent)
+        if parent.is_sweep and self.folder.name in parent.manifest().trials:
+            folder, whole = short_path(self.folder), short_path(parent.folder)
+            raise InputError(f"{folder} is one trial of a sweep. {verb} {whole}")
+
     def check_unused(self) -> None:
         if any(any(self.folder.glob(sign)) for sign in _SIGNS_OF_RESULTS):
             raise InputError(
@@ -205,6 +231,10 @@ class Run:
             raise InputError(f"Cannot write to {self.folder}: {error.strerror}") from None
         with held:
             yield
+
+
+def with_swept(trial: Trial, swept: dict[str, Setting]) -> Trial:
+    return Trial(trial.folder, trial.record.model_copy(update={"swept": swept}))
 
 
 def is_run_file(path: Path) -> bool:

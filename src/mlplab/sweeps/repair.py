@@ -58,7 +58,7 @@ def restore_records(run: Run) -> tuple[list[Trial], list[InputError]]:
     lost: list[InputError] = []
     for folder, problem in broken.items():
         if trial := _restore(folder, opened, copies.get(folder.name)):
-            opened[folder] = trial
+            opened.setdefault(folder, trial)
         else:
             lost.append(problem)
     if not (trials := [opened[folder] for folder in folders if folder in opened]):

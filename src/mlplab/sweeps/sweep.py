@@ -1,6 +1,6 @@
 """A run while this process holds its folder. A single run is a sweep of one trial.
 
-    with Sweep.new(...) as sweep:  # or Sweep.resumed(...), or Sweep.reproduced(...)
+    with Sweep.new(...) as sweep:  # or Sweep.resumed, Sweep.extended or Sweep.reproduced
         sweep.train()
         sweep.rank()
 
@@ -11,7 +11,6 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Self
 
@@ -21,24 +20,34 @@ from pydantic import ValidationError
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.overviews import write_overviews
 from mlplab.config.search import SamplingConfig, SearchConfig
-from mlplab.config.space import Space
+from mlplab.config.space import Space, check_size
 from mlplab.config.validate import foreign_targets, load_stored, validate_search
 from mlplab.errors import InputError, Interrupted
 from mlplab.machine import usable_cores
 from mlplab.runs.code_diff import keep_code
 from mlplab.runs.damage import name_damage
 from mlplab.runs.datasets import Datasets
+from mlplab.runs.files import Damaged
 from mlplab.runs.hydra_files import hydra_files
 from mlplab.runs.moved import any_new_paths, check_new_paths_matched, describe_moves
 from mlplab.runs.provenance import capture
-from mlplab.runs.run import Manifest, Run, check_trial_name
+from mlplab.runs.run import Manifest, Run, check_trial_name, with_swept
 from mlplab.runs.sources import changed_sources
 from mlplab.runs.trial import UNFINISHED, Trial
 from mlplab.signals import interruptible
+from mlplab.sweeps.continuation import continue_shorter
 from mlplab.sweeps.display import Display, announce_end, announce_start
 from mlplab.sweeps.executors.base import Executor
 from mlplab.sweeps.executors.cluster import RayCluster, check_ray
 from mlplab.sweeps.executors.pool import InProcess, Pool, Ranks
+from mlplab.sweeps.growth import (
+    Extension,
+    free_numbers,
+    identity,
+    in_grid_order,
+    swept_settings,
+    with_number,
+)
 from mlplab.sweeps.job import Job, varying_settings
 from mlplab.sweeps.prepare import prepare
 from mlplab.sweeps.repair import damage_to, reopen, restore_records
@@ -47,6 +56,7 @@ from mlplab.sweeps.resources import check_memory, free_memory, usable_gpus
 from mlplab.sweeps.scheduler import Scheduler
 from mlplab.sweeps.search import Search, make_search
 from mlplab.terminal import make_console, short_path
+from mlplab.text import counted
 from mlplab.training.choice import choose_device, kernel_target, stepper_of
 from mlplab.training.kernels.library import load_kernels
 from mlplab.training.trainer import is_distributed, make_trainer, quiet_lightning
@@ -58,6 +68,7 @@ class Sweep:
         self.ray = ray  # the address of the Ray cluster to train on, or "local"
         self.trials: list[Trial] = []
         self.datasets, self.provenance = Datasets(), capture()
+        self._manifest = Manifest(trials=[], search={})
         self._code: str | None = None  # what to say about the run's code.diff
         self._workers = ExitStack()
         self._scheduler: Scheduler | None = None
@@ -73,12 +84,14 @@ class Sweep:
         single: bool = False,
         probes: Sequence[Job] = (),
         ray: str | None = None,
+        datasets: Datasets | None = None,
     ) -> Iterator[Self]:
         """`probes` stand for the jobs that a random or TPE search has yet to propose."""
         run.check_unused()
         if ray:
             check_ray(ray)
         sweep = cls(run, search, single=single, ray=ray)
+        sweep.datasets = datasets or sweep.datasets
         with interruptible():
             # Check the ends of the space now, so that no later batch is refused.
             swept = varying_settings(probes)
@@ -96,10 +109,7 @@ class Sweep:
     @contextmanager
     def resumed(cls, run: Run, *, trust: bool) -> Iterator[Self]:
         """Interrupted trials go on, failed ones get another try, and damaged ones are rebuilt."""
-        parent = Run(run.folder.parent)
-        if parent.is_sweep and run.folder.name in parent.manifest().trials:
-            folder, whole = short_path(run.folder), short_path(parent.folder)
-            raise InputError(f"{folder} is one trial of a sweep. Resume {whole}")
+        run.check_whole("Resume")
         with interruptible(), _held(run):
             trials, lost = restore_records(run)
             config = validate_search(run.manifest().search) if run.is_sweep else SearchConfig()
@@ -115,12 +125,31 @@ class Sweep:
 
     @classmethod
     @contextmanager
-    def reproduced(cls, original: Trial, folder: str | Path | None) -> Iterator[Self]:
+    def extended(cls, run: Run, extension: Extension, *, trust: bool) -> Iterator[Self]:
+        """A stored sweep with more trials, or a longer search. What is unfinished goes on too."""
+        with interruptible(), _held(run):
+            sweep = cls(run, make_search(extension.search, stored_space(run)), single=False)
+            stored = list(run.open_trials([]))
+            sweep._check_stored(stored, stored, trust)
+            jobs, trials, extra = sweep._check_additions(stored, extension)
+            stored, _ = restore_records(run)
+            if [trial.name for trial in stored] != list(extension.stored):
+                raise InputError("The sweep's list of trials has just changed. Run this again.")
+            sweep._manifest = run.manifest()
+            sweep._reopen(stored, {trial.name: damage_to(trial) for trial in stored})
+            sweep._grow(extension, jobs, trials, extra)
+            with sweep._workers:
+                yield sweep
+
+    @classmethod
+    @contextmanager
+    def reproduced(
+        cls, original: Trial, folder: str | Path | None, *, trust: bool
+    ) -> Iterator[Self]:
         """A single run that repeats one stored trial, by default in a new folder of outputs/."""
-        folder = folder or Path("outputs", f"{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
-        run = Run(Path(folder).absolute())
-        run.check_unused()
+        run = Run.fresh(folder)
         sweep = cls(run, Replay(original), single=True)
+        sweep.datasets = Datasets.for_stored([original], trust=trust)
         with interruptible():
             trial = copy_of(original, run.folder, sweep.datasets, sweep.provenance)
             with _held(run), sweep._workers:
@@ -129,6 +158,12 @@ class Sweep:
                 sweep._code = keep_code(run, trial.record.sources, [])
                 sweep.trials.append(trial)
                 yield sweep
+
+    @property
+    def searched(self) -> list[Trial]:
+        """The trials that the search decides on, and learns from."""
+        extra = set(self._manifest.extra)
+        return [trial for trial in self.trials if trial.name not in extra]
 
     def add(self, jobs: Sequence[Job], probes: Sequence[Job] = ()) -> None:
         """Check more jobs, and give each a trial's folder."""
@@ -147,7 +182,9 @@ class Sweep:
     def train(self) -> None:
         """Train what is left of the trials so far, as the search decides."""
         self._scheduler = self._scheduler or self.start()
-        self.search.train(self.trials, self._scheduler)
+        self.search.train(self.searched, self._scheduler)
+        if extra := set(self._manifest.extra):
+            self._scheduler.train([trial for trial in self.trials if trial.name in extra])
 
     def rank(self) -> None:
         """Stop the workers, then write and show the leaderboard."""
@@ -159,11 +196,7 @@ class Sweep:
     def _check(self, jobs: Sequence[Job], probes: Sequence[Job] = ()) -> list[Trial]:
         """The jobs as trials, checked against the data and this machine. Nothing is written."""
         if not self.single:
-            if any(is_distributed(job.config.trainer) for job in jobs):
-                raise InputError(
-                    "trainer.strategy and trainer.devices are for a single run. "
-                    "A sweep already gives each core or GPU trials of its own."
-                )
+            _check_not_distributed(jobs)
             names = [check_trial_name(os.path.relpath(j.folder, self.run.folder)) for j in jobs]
             names += [trial.name for trial in self.trials]
             if len(set(names)) < len(names):
@@ -182,21 +215,85 @@ class Sweep:
             self.run.create(trials[0], next(files))
             return
         self.run.extend(zip(trials, files, strict=True), first)
-        manifest = Manifest(
-            trials=[trial.name for trial in self.trials],
-            search=self.search.config.model_dump(),
-            space=self.search.space.model_dump() if self.search.space else None,
+        self._write_manifest([trial.name for trial in self.trials])
+
+    def _write_manifest(self, names: list[str], **changes: object) -> None:
+        space = self.search.space.model_dump() if self.search.space else None
+        changes |= {"trials": names, "search": self.search.config.model_dump(), "space": space}
+        self._manifest = self._manifest.model_copy(update=changes)
+        self.run.write_manifest(self._manifest)
+
+    def _check_additions(
+        self, stored: Sequence[Trial], extension: Extension
+    ) -> tuple[list[Job], list[Trial], list[str]]:
+        """The jobs that are new, their trials, and the names of the extra ones among those."""
+        offered = [addition.job for addition in extension.additions]
+        _check_not_distributed(offered)
+        checked = prepare(
+            offered, [{}] * len(offered), self.datasets, self.provenance, single=False
         )
-        self.run.write_manifest(manifest)
+        self.search.check([*stored[:1], *checked])
+        known, numbers = {identity(t.record.config) for t in stored}, free_numbers(self.run)
+        jobs, trials, extra = [], [], []
+        for addition, trial in zip(extension.additions, checked, strict=True):
+            if (found := identity(trial.record.config)) not in known:
+                known.add(found)
+                jobs.append(with_number(addition.job, self.run, next(numbers)))
+                trials.append(Trial(jobs[-1].folder, trial.record))
+                if addition.extra:
+                    extra.append(trials[-1].name)
+        check_size(len(stored) + len(trials))
+        return jobs, trials, extra
+
+    def _grow(
+        self, extension: Extension, jobs: list[Job], new: list[Trial], extra: list[str]
+    ) -> None:
+        """Write the new trials. The old ones' folders stay as they are."""
+        old, manifest, console = self.trials, self._manifest, make_console()
+        if not new:
+            if self.search.config == validate_search(manifest.search):
+                console.print("This sweep has all of those trials already.")
+            self._write_manifest(manifest.trials)
+            return
+        swept = swept_settings([*extension.stored.values(), *jobs], old + new)
+        trials = list(map(with_swept, old + new, swept))
+        old, new = trials[: len(old)], trials[len(old) :]
+        # A random or TPE search knows its batches by the order of its trials.
+        self.trials = trials if self.search.space else in_grid_order(old, new)
+        files = (hydra_files(job.unresolved, job.hydra, job.overrides) for job in jobs)
+        self.run.extend(zip(new, files, strict=True), len(manifest.trials))
+        lost = [name for name in manifest.trials if name not in extension.stored]
+        self._write_manifest(
+            [*(trial.name for trial in self.trials), *lost],
+            extra=[*manifest.extra, *extra],
+            swept={trial.name: trial.record.swept for trial in old},
+        )
+        console.print(f"Adding {counted(len(new), 'trial')} to the {len(old):,} that are there.")
+        if self.search.config.name == "halving" and len(extra) < len(new):
+            console.print(
+                "They train from the start, and face the cuts beside the earlier trials. Earlier "
+                "cuts stand, so one search over all the values could have kept other trials."
+            )
+            new = [trial for trial in new if trial.name in extra]
+        for line in continue_shorter(new, old, self.datasets):
+            console.print(line)
 
     def _take_up(self, trials: Sequence[Trial], trust: bool) -> None:
         """Check that stored trials can go on here, and make the unfinished ones ready to."""
         damage = {trial.name: damage_to(trial) for trial in trials}
-        unfinished = [t for t in trials if damage[t.name] or t.result().status in UNFINISHED]
+        unfinished = _unfinished(trials, damage)
         # A search goes on to make more trials, which must read the same data as the first.
         needed = trials if self.search.space or any_new_paths() else unfinished
         if self.single and is_distributed(trials[0].config.trainer):
             needed = trials  # its Trainer, with any callbacks, is built even if nothing is left
+        self._check_stored(trials, needed, trust)
+        if not self.single:
+            self._manifest = self.run.manifest()
+        self._reopen(trials, damage)
+
+    def _check_stored(self, trials: Sequence[Trial], needed: Sequence[Trial], trust: bool) -> None:
+        """That the needed ones could train here, on the data that they had. Nothing is written."""
+        self.datasets = Datasets.for_stored(trials, trust=trust)
         for trial in needed:
             load_stored(trial.record.config, trust=trust)
         for trial in needed:
@@ -213,8 +310,10 @@ class Sweep:
             changes += changed_sources(sources)
         for change in changes + describe_moves(self.datasets.moved):
             make_console().print(f"Changed since this run began: {change}")
+
+    def _reopen(self, trials: Sequence[Trial], damage: dict[str, list[Damaged]]) -> None:
         name_damage([found for files in damage.values() for found in files], "Rebuilding.")
-        for trial in unfinished:
+        for trial in _unfinished(trials, damage):
             reopen(trial, damage[trial.name], self.provenance)
         moved = {"moved": self.datasets.moved}
         self.trials = [Trial(t.folder, t.record.model_copy(update=moved)) for t in trials]
@@ -238,6 +337,18 @@ class Sweep:
         for trial in kinds.values():
             if stepper_of(trial.record, trial.config) == "compiled":
                 load_kernels(kernel_target(trial.config))
+
+
+def _unfinished(trials: Sequence[Trial], damage: dict[str, list[Damaged]]) -> list[Trial]:
+    return [t for t in trials if damage[t.name] or t.result().status in UNFINISHED]
+
+
+def _check_not_distributed(jobs: Sequence[Job]) -> None:
+    if any(is_distributed(job.config.trainer) for job in jobs):
+        raise InputError(
+            "trainer.strategy and trainer.devices are for a single run. "
+            "A sweep already gives each core or GPU trials of its own."
+        )
 
 
 def train_alone(trial: Trial) -> None:

@@ -58,10 +58,13 @@ def _next_points(search: SamplingConfig, space: Space, trials: Sequence[Trial]) 
     """The next batch of new points; none when the search is over."""
     import optuna
 
-    searched, seen = space.searched, _tried(space, trials)
-    count = min(search.batch, search.trials - len(seen))
-    if count <= 0:
+    searched, tried = space.searched, _tried(space, trials)
+    if len(tried) >= search.trials:
         return []
+    # A search that ended within a batch, and was then extended, draws that whole batch again. So
+    # it finds the points that it would have found with the larger number from the start.
+    seen = dict(list(tried.items())[: len(tried) - len(tried) % search.batch])
+    count = min(search.batch, search.trials - len(seen))
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     distributions = {key: _distribution(axis) for key, axis in searched.items()}
     seed = stream_seed(search.seed, "search", len(seen)) % 2**32
@@ -95,6 +98,7 @@ def _next_points(search: SamplingConfig, space: Space, trials: Sequence[Trial]) 
         if (found := next(points, None)) is None:
             break
         new.append(found)
+    new = [point for point in new if point not in tried][: len(seen) + count - len(tried)]
     return [dict(zip(searched, point, strict=True)) for point in new]
 
 
