@@ -57,7 +57,7 @@ def with_number(job: Job, run: Run, number: int) -> Job:
 
 def swept_settings(jobs: Sequence[Job], trials: Sequence[Trial]) -> list[dict[str, Setting]]:
     """Each trial's value of every key that now varies, whether or not it was given that key."""
-    fullest = list(by_key(max((job.overrides for job in reversed(jobs)), key=len)))
+    fullest = by_key(max(reversed(jobs), key=lambda job: len(job.overrides)).overrides)
     swept = []
     for settings, job, trial in zip(varying_settings(jobs), jobs, trials, strict=True):
         given = by_key(job.overrides)
