@@ -62,8 +62,13 @@ def settings(sweep, section, key):
             ["search.trials=5"],
             "search=tpe search.batch=2 search.trials=5 'optimizer.lr=interval(0.01,1)'",
         ),
+        (
+            "experiment=symmetry,d2l_rate",
+            ["seed=1"],
+            "experiment=symmetry,d2l_rate seed=0,1",
+        ),
     ],
-    ids=["values", "group", "folds", "more folds", "reference", "search"],
+    ids=["values", "group", "folds", "more folds", "reference", "search", "experiments"],
 )
 def test_it_equals_the_larger_sweep(mlplab, train, monkeypatch, first, additions, whole):
     grown, at_once = train(f"{TINY} {first}"), train(f"{TINY} {whole}", "whole")

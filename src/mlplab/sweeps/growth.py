@@ -58,12 +58,14 @@ def with_number(job: Job, run: Run, number: int) -> Job:
 def swept_settings(jobs: Sequence[Job], trials: Sequence[Trial]) -> list[dict[str, Setting]]:
     """Each trial's value of every key that now varies, whether or not it was given that key."""
     fullest = by_key(max(reversed(jobs), key=lambda job: len(job.overrides)).overrides)
+    # Where the sweep began with a key that only some trials were given, the others keep `auto`.
+    left_open = {k for t in trials for k, v in t.record.swept.items() if v in (None, "auto")}
     swept = []
     for settings, job, trial in zip(varying_settings(jobs), jobs, trials, strict=True):
         given = by_key(job.overrides)
         resolved = flatten(trial.record.config) | width_and_depth(trial.record)
         for key, value in settings.items():
-            if key not in given and value in (None, "auto"):
+            if key not in given and value in (None, "auto") and key not in left_open:
                 settings[key] = resolved.get(key)
         swept.append({key: settings[key] for key in [*fullest, *settings] if key in settings})
     return swept
@@ -71,14 +73,23 @@ def swept_settings(jobs: Sequence[Job], trials: Sequence[Trial]) -> list[dict[st
 
 def in_grid_order(old: list[Trial], new: list[Trial]) -> list[Trial]:
     """As if the sweep had been given all of its values at once, since this order breaks ties."""
-    places: dict[str, dict[Setting, int]] = {}
+    names, added = [trial.name for trial in old], {trial.name for trial in new}
+    # Experiments that bring grids of their own follow one another.
+    parts: dict[str | None, list[Trial]] = {}
     for trial in old + new:
+        parts.setdefault(trial.record.choices.get("experiment"), []).append(trial)
+    for grids in ([old + new], parts.values()):
+        ordered = [trial for grid in grids for trial in _as_a_grid(grid)]
+        if [trial.name for trial in ordered if trial.name not in added] == names:
+            return ordered
+    return old + new
+
+
+def _as_a_grid(trials: list[Trial]) -> list[Trial]:
+    """The last key changes fastest, and each key's values come as they first appear."""
+    places: dict[str, dict[Setting, int]] = {}
+    for trial in trials:
         for key, value in trial.record.swept.items():
             values = places.setdefault(key, {})
             values.setdefault(value, len(values))
-
-    def place(trial: Trial) -> list[int]:
-        return [places[key][value] for key, value in trial.record.swept.items()]
-
-    was_one_grid = list(map(place, old)) == sorted(map(place, old))
-    return sorted(old + new, key=place) if was_one_grid else old + new
+    return sorted(trials, key=lambda t: [places[k][v] for k, v in t.record.swept.items()])
