@@ -131,7 +131,8 @@ def _candidate(trials: list[Trial], data: StoredData) -> Candidate:
     folds = defaultdict(list)
     for trial in trials:
         folds[repeat_of(trial.record)[1] or 0].append(trial)
-    shares, decoded, truth, groups = {}, [], [], []
+    shares: dict[str, float] = {}
+    decoded, truth, groups = [], [], []
     for _, seeds in sorted(folds.items()):
         shares |= {trial.name: 1 / (len(folds) * len(seeds)) for trial in seeds}
         found = [read_validation(trial) or data.validation(trial) for trial in seeds]

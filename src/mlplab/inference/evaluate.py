@@ -233,7 +233,7 @@ def _score_values(
 def _labelled_rows(labelled: np.ndarray, notes: list[str]) -> np.ndarray:
     if not labelled.any():
         raise InputError("No row has a target, so there is nothing to score. Use mlplab predict.")
-    if count := np.count_nonzero(~labelled):
+    if count := int((~labelled).sum()):
         notes.append(f"left out {counted(count, 'row')} with no target")
     return labelled
 

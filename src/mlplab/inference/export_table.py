@@ -164,7 +164,8 @@ def with_named_inputs(converted: onnx.ModelProto, network: TableNetwork) -> onnx
     while answer in network.columns:
         answer += "_"
     model = onnx.compose.add_prefix(converted, _PREFIX)
-    graph, nodes = model.graph, []
+    graph = model.graph
+    nodes: list[onnx.NodeProto] = []
 
     def node(operator: str, *inputs: str, **attributes: Any) -> str:
         output = f"{_PREFIX}cells::{len(nodes)}"

@@ -51,7 +51,7 @@ def out_of_fold(model: Predictor, data: StoredData, keep: Sequence[str]) -> Pred
         rows = np.searchsorted(frame.row_numbers, numbers)
         joined[rows], codes[rows] = outputs, code
     notes = []
-    if count := np.count_nonzero(codes == 0):
+    if count := int((codes == 0).sum()):
         notes.append(
             f"{counted(count, 'row')} never held out, and left empty in the output"
             + (". Training with data.folds=5 holds out every row in turn" if None in folds else "")

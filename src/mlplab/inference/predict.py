@@ -52,10 +52,7 @@ def predict_files(
         raise InputError(f"This model, trained on {info.name}, takes one table or .npy array")
     if is_table(info):
         return _predict_table(model, _by_position(path, info) if is_array else path, spelling, keep)
-    if is_array:
-        array, columns = load_array(path), {}
-    else:
-        array, columns = _points(path, info, spelling, keep)
+    array, columns = (load_array(path), {}) if is_array else _points(path, info, spelling, keep)
     x = as_batch(array, info, path)
     return Predictions(model.mean(lambda _: x), [], columns)
 

@@ -71,12 +71,13 @@ class Predictor(nn.Module):
         super().__init__()
         self.info, self.blend = trials[0].record.data, blend
         self.classes = self.info.classes
-        self.members: Any = nn.ModuleList(TrialModel(trial, trust=trust) for trial in trials)
+        members = [TrialModel(trial, trust=trust) for trial in trials]
+        self.members: Any = nn.ModuleList(members)
         self.weights = [blend.weights[trial.name] if blend else 1.0 for trial in trials]
-        self.objective: Objective = self.members[0].objective
+        self.objective: Objective = members[0].objective
         # Members that take the same inputs, as those of one fold do.
         alike: dict[str, list[int]] = {}
-        for i, member in enumerate(self.members):
+        for i, member in enumerate(members):
             alike.setdefault(repr(member.info.details.get("columns")), []).append(i)
         self._groups = list(alike.values())
         self.eval()
