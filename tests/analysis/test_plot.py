@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import SMALL
 
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.report.plot import Plot
@@ -69,6 +70,11 @@ def test_a_setting_that_changes_along_a_line_is_named(stored):
     short = stored({"optimizer__lr": 0.1, "acc": 0.5, "fixed": {"trainer.max_epochs": 2}}, name="a")
     long = stored({"optimizer__lr": 1.0, "acc": 0.9, "fixed": {"trainer.max_epochs": 9}}, name="b")
     assert remark(draw(short, long, x="lr")).endswith("also differ in trainer.max_epochs.")
+
+
+def test_a_swept_key_of_a_shown_group_is_still_named(train):
+    sweep = train(f"-m {SMALL} optimizer=sgd,adamw optimizer.lr=0.01,0.1 workers=1")
+    assert remark(draw(sweep, x="optimizer")).endswith("best by val/acc over optimizer.lr.")
 
 
 def test_other_data_shares_a_figure_only_where_the_figure_shows_it(mlplab, stored):

@@ -135,6 +135,8 @@ def learning_curves(found: Sequence[EpochCurves]) -> list[Panel]:
     def draw(curves: EpochCurves, axes: Axes) -> None:
         others = [np.c_[np.arange(len(values)) + 1, values] for values in curves.others]
         axes.add_collection(LineCollection(others, colors=FAINT, linewidths=0.6, alpha=0.6))
+        lone = [values[0] for values in curves.others if len(values) == 1]  # these make no line
+        axes.scatter(np.ones(len(lone)), lone, 6, color=FAINT, linewidths=0)
         for i, values in enumerate(curves.named.values()):
             marker, epochs = "." if len(values) < 30 else "", np.arange(len(values)) + 1
             axes.plot(epochs, values, color=colour(i), marker=marker, lw=1.3, zorder=20 - i)

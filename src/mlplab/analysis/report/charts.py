@@ -17,7 +17,7 @@ from mlplab.analysis.leaderboard.levels import (
 )
 from mlplab.analysis.leaderboard.standings import Standings
 from mlplab.analysis.report.rates import rate_charts
-from mlplab.analysis.report.values import WIDTH, histories, measure, unseen_keys
+from mlplab.analysis.report.values import DEPTH, WIDTH, histories, measure, unseen_keys
 from mlplab.figures import sweep
 from mlplab.figures.style import Captioned
 from mlplab.text import setting, some
@@ -212,7 +212,9 @@ def _short(standings: Standings, entry: Entry, keys: list[str]) -> str:
         value = spelt(entry.value(key))
         return value if key in (SIZES, ACTIVATION) else f"{standings.headers[key]}={value}"
 
-    return " ".join(word(key) for key in keys if key in entry.settings)
+    # A bare value after `lr=1` would read as part of it.
+    keys = sorted(keys, key=lambda key: key not in (SIZES, ACTIVATION))
+    return " ".join(word(key) for key in keys if key in entry.settings or key in (WIDTH, DEPTH))
 
 
 def _sizes(standings: Standings, monitor: str) -> Iterator[Captioned]:

@@ -82,8 +82,10 @@ class Plot:
             raise InputError(f"No trial has a finite {self.y} to draw.")
         remark = self._remark()
         self.notes += [remark] if remark else []
-        if any(len(point.repeats.trials) > 1 for point in self.points.values()):
-            self.notes.append("Drawn as the mean ± one standard deviation over seeds and folds.")
+        counts = sorted({len(point.repeats.trials) for point in self.points.values()})
+        if counts[-1] > 1:
+            n = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+            self.notes.append(f"Drawn as the mean ± one standard deviation of {n} seeds or folds.")
         ordered = axis.numbers is not None or self.x == SIZES
         # A search draws every setting anew, so a line through its trials would only zigzag.
         searched = self.x != EPOCH and bool(remark) and len(xs) > _MOST_JOINED
@@ -202,12 +204,16 @@ class Plot:
             *implied_keys(entries, keys),
             *(k for s in self.board.standings for k in s.implied),
         }
-        # A config group's own keys come with it, and a network's size with its parameters.
-        groups = {key for key in self.keys if "." not in key}
-        keys = [k for k in keys if k not in implied and k.partition(".")[0] not in groups]
-        return unseen_keys(
-            keys, entries, [*self.keys, SIZES] if PARAMETERS in groups else self.keys
-        )
+        shown = [*self.keys, SIZES] if PARAMETERS in self.keys else self.keys
+
+        def comes_with_its_group(key: str) -> bool:
+            """As momentum comes with optimizer=sgd, unless it was swept as well."""
+            group = key.partition(".")[0]
+            pairs = {(entry.value(group), entry.value(key)) for entry in entries}
+            return group in shown and len(pairs) == len(dict(pairs))
+
+        keys = [key for key in keys if key not in implied and not comes_with_its_group(key)]
+        return unseen_keys(keys, entries, shown)
 
     def _remark(self) -> str:
         """What was chosen at each point, and what else differs from point to point."""

@@ -30,6 +30,8 @@ def rate_charts(standings: Standings) -> Iterator[Captioned]:
             continue
         caption = f"The learning rate with the best {standings.monitor} at each size."
         caption += " A hollow dot is the lowest or highest rate tried: the best may lie beyond it."
+        if any(entry.counted.status in ("pruned", "interrupted") for entry in compared):
+            caption += " Some were pruned or are unfinished, and are judged on fewer epochs."
         if unseen := unseen_keys(others, compared, []):
             remark = f"These configurations also differ in {some(unseen, 8)}."
         else:
