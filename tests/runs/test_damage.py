@@ -15,7 +15,7 @@ from mlplab.runs.parcel import pack, unpack
 from mlplab.runs.trial import Trial
 from mlplab.runs.validation import Validation, read_validation, write_validation
 
-EVENTS = "events.out.tfevents.0.mlplab"
+EVENTS = "events.out.tfevents.*.mlplab"
 FILES = ["result.json", "record.json", "checkpoints/best.ckpt", "checkpoints/last.ckpt", EVENTS]
 FILES += ["validation.npz"]
 TINY = "trainer=cpu data=spirals data.rows=100 model.hidden_sizes=8 workers=1 trainer.max_epochs=4"
@@ -45,12 +45,18 @@ def contents(run):
     files = {
         path.relative_to(run).as_posix(): path.read_bytes()
         for path in run.rglob("*")
-        if path.is_file() and path.name not in (EVENTS, "best.ckpt", "last.ckpt", ".lock")
+        if path.is_file() and not any(map(path.match, (EVENTS, "best.ckpt", "last.ckpt", ".lock")))
     }
     return files, [outcome(folder) for folder in trial_folders(run)]
 
 
+def named(folder, pattern):
+    """An event file's name has the time in it."""
+    return next(folder.glob(pattern)).relative_to(folder).as_posix()
+
+
 def cut(path, share):
+    path = path.with_name(named(path.parent, path.name))
     os.truncate(path, int(path.stat().st_size * share))
 
 
@@ -58,7 +64,7 @@ def cut(path, share):
 @pytest.mark.parametrize("name", ["sweep.json", *(f"1/{name}" for name in FILES)])
 def test_a_cut_file_is_named_blocks_nothing_and_is_rebuilt(mlplab, copy_of, name, share):
     run = copy_of("grid")
-    before = contents(run)
+    before, name = contents(run), named(run, name)
     cut(run / name, share)
     done = mlplab("leaderboard runs --trials")
     assert f"runs/run/{name} is damaged" in done.err
@@ -111,7 +117,8 @@ def test_a_changed_byte_or_a_file_of_zeros_is_found(mlplab, copy_of):
     content = bytearray(path.read_bytes())
     content[content.index(before[1][1]["best"]["network.linear1.weight"])] ^= 1
     path.write_bytes(content)
-    (run / "0" / EVENTS).write_bytes(bytes((run / "0" / EVENTS).stat().st_size))
+    [events] = (run / "0").glob(EVENTS)
+    events.write_bytes(bytes(events.stat().st_size))
     shutil.rmtree(run / "2/checkpoints")
     with pytest.raises(package.InputError, match=r"best\.ckpt is damaged"):
         package.load(run / "1")
@@ -122,7 +129,12 @@ def test_a_changed_byte_or_a_file_of_zeros_is_found(mlplab, copy_of):
 def test_a_sound_last_checkpoint_saves_training_again(mlplab, copy_of, monkeypatch):
     run = copy_of("grid")
     before = contents(run)
-    for name in ("result.json", "checkpoints/best.ckpt", "validation.npz", EVENTS):
+    for name in (
+        "result.json",
+        "checkpoints/best.ckpt",
+        "validation.npz",
+        named(run / "1", EVENTS),
+    ):
         (run / "1" / name).write_bytes(bytes((run / "1" / name).stat().st_size))
     monkeypatch.setattr("mlplab.training.state.TrialState.add_epoch", lambda *_: 1 / 0)
     mlplab("resume runs/run")
@@ -196,6 +208,7 @@ def test_resume_never_follows_a_link(mlplab, copy_of, name):
     before = contents(run)[1]
     Path("outside").mkdir()
     (run / ".lock").write_text("a key")
+    name = named(run, name)
     (run / name).rename("outside/target")
     (run / name).symlink_to(Path("outside/target").absolute())
     if name != "1":
@@ -230,7 +243,7 @@ def huge(path):
 def test_only_regular_files_of_a_sensible_size_are_read(mlplab, copy_of, make):
     run = copy_of("grid")
     before = contents(run)[1]
-    for name in ["sweep.json", ".lock", *(f"1/{name}" for name in FILES)]:
+    for name in ["sweep.json", ".lock", *(named(run, f"1/{name}") for name in FILES)]:
         (run / name).unlink(missing_ok=True)
         make(run / name)
     assert mlplab("leaderboard runs").err.count("is damaged") >= len(FILES)

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from gzip import decompress
 from pathlib import Path
 from statistics import fmean
+from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
@@ -265,6 +266,22 @@ def test_the_board_follows_new_deleted_and_replaced_folders(study, tmp_path):
         assert page.rows()["sweep/0"]["data"] == "moons"
         shutil.rmtree(outputs / "sweep")
         assert page.runs() == {}
+
+
+def test_a_plain_tensorboard_follows_a_folder_that_is_trained_again(train):
+    run = train(f"{SMALL} watch=false workers=1", "outputs/run")
+    again = train(f"{SMALL} watch=false workers=1 seed=1 trainer.max_epochs=2", "again")
+    with plain_tensorboard("outputs") as page:
+        wait_until(lambda: "average/val/acc" in page.rows().get("run", {}))
+        assert page.curve("run") == history(run)
+        shutil.rmtree(run)
+        again.rename(run)
+
+        def shows_the_new_curve():
+            with suppress(KeyError, HTTPError):  # it may have seen the folder while it was gone
+                return page.curve("run") == history(run)
+
+        wait_until(shows_the_new_curve)
 
 
 def test_the_board_shows_trials_while_they_train(study, tmp_path):

@@ -20,7 +20,7 @@ from mlplab.runs.damage import event_ends
 from mlplab.runs.files import Damaged, open_file, remove_unless_plain, write_atomically
 from mlplab.runs.metrics import Metrics, higher_is_better
 from mlplab.runs.ranking import with_defaults
-from mlplab.runs.trial import Record, Setting, Trial
+from mlplab.runs.trial import EVENTS, Record, Setting, Trial
 
 SCALAR = SummaryMetadata(
     plugin_data={"plugin_name": "scalars"}, data_class=DataClass.DATA_CLASS_SCALAR
@@ -58,7 +58,8 @@ class EventFile:
             if 0 < size <= self.size:
                 os.truncate(self.path, size)
                 return
-            os.truncate(self.path, 0)
+            self.path.unlink()
+        self.path = self.trial.folder / EVENTS.format(time.time_ns())
         # Only each run's own values: TensorBoard then works out the columns from all of them.
         hparams = hparams_summary(_stored_cells(self.trial.record))
         self._append([Event(file_version="brain.Event:2"), Event(summary={"value": [hparams]})])

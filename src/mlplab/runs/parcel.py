@@ -7,16 +7,16 @@ from pathlib import Path
 
 from mlplab.runs.files import Damaged, make_folder, open_file, write_atomically
 from mlplab.runs.run import SWEEP, Run
-from mlplab.runs.trial import EVENTS, RESULT, VALIDATION, Trial
+from mlplab.runs.trial import RESULT, VALIDATION, Trial, is_events
 
 Parcel = dict[str, bytes]  # by path within the folder
 # In the order in which a trial writes them, so that a kill while unpacking loses nothing.
-_CHANGING = [EVENTS, "checkpoints/best.ckpt", VALIDATION, "checkpoints/last.ckpt", RESULT]
+_CHANGING = ["checkpoints/best.ckpt", VALIDATION, "checkpoints/last.ckpt", RESULT]
 
 
 def pack(trial: Trial) -> Parcel:
     parcel = {}
-    for name in _CHANGING:
+    for name in [trial.events.name, *_CHANGING]:
         with suppress(Damaged), open_file(trial.folder / name, nested="/" in name) as file:
             parcel[name] = file.read()
     return parcel
@@ -27,7 +27,7 @@ def unpack(trial: Trial, parcel: Parcel) -> None:
         path = trial.folder / name
         if "/" in name:
             make_folder(path.parent)
-        if name == EVENTS and not path.is_symlink() and path.is_file() and _has_one_name(path):
+        if is_events(name) and not path.is_symlink() and path.is_file() and _has_one_name(path):
             with path.open("r+b") as file:  # a running TensorBoard keeps the file that it opened
                 file.write(content)
                 file.truncate()

@@ -34,12 +34,12 @@ from mlplab.runs.files import (
     remove_unless_plain,
     write_atomically,
 )
-from mlplab.runs.trial import EVENTS, RECORD, RESULT, VALIDATION, Record, Trial
+from mlplab.runs.trial import RECORD, RESULT, VALIDATION, Record, Trial, is_events
 from mlplab.terminal import short_path
 from mlplab.text import counted, printable
 
 SWEEP, LEADERBOARD, CODE_DIFF = "sweep.json", "leaderboard.csv", "code.diff"
-_OWN_FILES = [SWEEP, LEADERBOARD, CODE_DIFF, RECORD, RESULT, EVENTS, VALIDATION]
+_OWN_FILES = [SWEEP, LEADERBOARD, CODE_DIFF, RECORD, RESULT, VALIDATION]
 _SIGNS_OF_RESULTS = [SWEEP, LEADERBOARD, RECORD, RESULT, "checkpoints", "*tfevents*"]
 _SIGNS_OF_RESULTS += [f"*/{sign}" for sign in (SWEEP, RESULT, "checkpoints", "*tfevents*")]
 _SIGNS_OF_RESULTS += [MANIFEST_COPY, RECORD_COPY]
@@ -240,7 +240,7 @@ def with_swept(trial: Trial, swept: dict[str, Setting]) -> Trial:
 def is_run_file(path: Path) -> bool:
     if path.suffix == ".ckpt" or path.parent.name in (".hydra", BACKUP):
         return Run(path.absolute().parent.parent).exists
-    return path.name in _OWN_FILES and Run(path.parent).exists
+    return bool(path.name in _OWN_FILES or is_events(path.name)) and Run(path.parent).exists
 
 
 def find_runs(*folders: str | Path) -> list[Run]:

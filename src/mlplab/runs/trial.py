@@ -1,5 +1,7 @@
 """One trial's folder: what it was asked to do, and what came of it. Needs no torch."""
 
+import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +30,11 @@ from mlplab.runs.metrics import Metrics
 from mlplab.runs.provenance import Provenance
 
 RECORD, RESULT = "record.json", "result.json"
-EVENTS, VALIDATION = "events.out.tfevents.0.mlplab", "validation.npz"
+VALIDATION = "validation.npz"
+# The number is when the file was begun, or 0 up to release 0.3.0. A TensorBoard that is running
+# misses a new file that has the name of a deleted one.
+EVENTS = "events.out.tfevents.{}.mlplab"
+is_events = re.compile(r"events\.out\.tfevents\.\d+\.mlplab").fullmatch
 EngineName = Literal["stacked", "autograd"]
 StepperName = Literal["compiled", "batched"]
 Status = Literal["finished", "diverged", "pruned", "failed", "interrupted"]
@@ -110,7 +116,11 @@ class Trial:
 
     @property
     def events(self) -> Path:
-        return self.folder / EVENTS
+        """The trial's TensorBoard file, or a path with no file if it has none."""
+        names: list[str] = []
+        with suppress(OSError):
+            names = os.listdir(self.folder)
+        return self.folder / max(filter(is_events, names), default=EVENTS.format(0))
 
     @property
     def traceback(self) -> Path:
