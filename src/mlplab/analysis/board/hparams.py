@@ -1,9 +1,10 @@
 """The HParams table of a set of trials: each one's name, settings and figures."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tensorboard.plugins.hparams import api_pb2
@@ -43,16 +44,18 @@ class HParamsTable:
         self.values = {key: found.get(key, {None}) for key in columns}
         self.kinds = {key: _kind(key, values) for key, values in self.values.items()}
         self.shown = self.chosen or differing or ["data", "model.hidden_sizes", "optimizer.lr"]
-        words = Counter(key.rpartition(".")[2] for key in self.chosen)
-        self._short = {
-            key: word if words[word := key.rpartition(".")[2]] == 1 else key for key in self.chosen
-        }
+        # A sweep that was extended by a key has it in the records of its later trials only.
+        self._swept: dict[Path, dict[str, Setting]] = defaultdict(dict)
+        for row in self.rows:
+            self._swept[row.trial.folder.parent] |= row.trial.record.swept
+        last_words = {key: key.rpartition(".")[2] for key in self.chosen}
+        words = Counter(last_words.values())
+        self._short = {key: key if words[word] > 1 else word for key, word in last_words.items()}
 
     def label(self, row: TrialRow) -> str:
         """What was swept, and then what else its command set that other trials do not share."""
-        record = row.trial.record
-        typed = by_key(record.overrides)
-        keys = dict.fromkeys([*record.swept, *(key for key in self.chosen if key in typed)])
+        swept, typed = self._swept[row.trial.folder.parent], by_key(row.trial.record.overrides)
+        keys = dict.fromkeys([*swept, *(key for key in self.chosen if key in typed)])
         parts = (f"{printable(self._short[key])}={setting(row.settings.get(key))}" for key in keys)
         return " ".join(parts).rstrip("/")  # HParams takes a run's name for a path
 
@@ -79,12 +82,14 @@ class HParamsTable:
         monitors = sorted({m for row in self.rows if (m := row.trial.record.monitor)})
         first = [f"average/{monitor}" for monitor in ["monitor", *monitors]] + ["rank"]
         first += [f"best/{monitor}" for monitor in monitors] + ["best/val/loss", "best/epoch"]
-        counts = Counter(tag for row in self.rows for tag in row.figures)
-        tags = dict.fromkeys([*(tag for tag in first if tag in counts), *sorted(counts)])
+        found = {tag for row in self.rows for tag in row.figures}
+        tags = dict.fromkeys([*(tag for tag in first if tag in found), *sorted(found)])
         # Parallel coordinates leave out a trial that lacks one of the columns on show.
-        tasks = {tuple(sorted(row.figures)): row.trial.record.monitor for row in self.rows}
-        had = [{tag for has, m in tasks.items() if m == own for tag in has} for own in monitors]
-        ranked = sorted(tags, key=lambda tag: not all(tag in found for found in had))
+        # So those come first that trials of every monitor have.
+        had: dict[str | None, set[str]] = defaultdict(set)
+        for row in self.rows:
+            had[row.trial.record.monitor].update(row.figures)
+        ranked = sorted(tags, key=lambda tag: not all(tag in had[m] for m in monitors))
         every = dict.fromkeys([*ranked, *sorted(curves)])
         return sorted(every, key=lambda tag: tag.startswith("test/"))
 
@@ -112,5 +117,8 @@ def _rows(leaderboard: Leaderboard) -> Iterator[TrialRow]:
 def _kind(key: str, values: set[Setting]) -> type:
     if not (given := values - {None}):
         return COLUMNS.get(key, str)
-    are_numbers = (type(v) in (int, float) and math.isfinite(v) for v in given)  # type: ignore[arg-type]
-    return float if all(are_numbers) else str
+    return float if all(map(_is_number, given)) else str
+
+
+def _is_number(value: Setting) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)

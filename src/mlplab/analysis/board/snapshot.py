@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
+from tensorboard.plugins.graph.metadata import RUN_GRAPH_NAME
+
 from mlplab.analysis.board.hparams import HParamsTable
 from mlplab.analysis.board.series import Logged, Point, Series
 from mlplab.analysis.leaderboard.board import Leaderboard
@@ -103,7 +105,7 @@ class Folders:
             name = printable("/".join(folder.parts[len(self.root.parts) :]) or folder.name)
             if row := rows.get(folder):
                 name = f"{name} {table.label(row)}".strip()
-                series = _without_figures(series)
+                series = _curves_first(series)
                 curves.update(tag for tag in series if tag.startswith(("train/", "val/")))
                 when = max((s.points[-1].wall_time for s in series.values()), default=0.0)
                 for tag, value in row.figures.items():
@@ -118,11 +120,14 @@ class Folders:
         return runs
 
 
-def _without_figures(series: dict[str, Series]) -> dict[str, Series]:
-    """Those in the file may be out of date. Tags are in alphabetical order on the page, so any
-    that would come before the learning curves goes under watch/."""
-    return {
-        f"watch/{tag}" if "_" < tag < "test/" and not tag.startswith("__") else tag: found
-        for tag, found in series.items()
-        if not tag.startswith(("best/", "average/"))
-    }
+def _curves_first(series: dict[str, Series]) -> dict[str, Series]:
+    """The page is in alphabetical order, so a tag before the learning curves goes under watch/.
+
+    The file's figures of the best epoch are left out, since the leaderboard's may be newer.
+    """
+    kept = {}
+    for tag, found in series.items():
+        if not tag.startswith(("best/", "average/")):
+            in_the_way = tag < "test/" and tag != RUN_GRAPH_NAME
+            kept[f"watch/{tag}" if in_the_way else tag] = found
+    return kept
