@@ -20,7 +20,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
-from support import SMALL, finish, leaderboard, record, result, spawn, wait_until
+from support import SMALL, finish, leaderboard, points, record, result, spawn, wait_until
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
@@ -30,6 +30,7 @@ from mlplab.analysis.board.averages import store_averages
 from mlplab.analysis.board.server import make_server
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.runs.curves import EventFile
+from mlplab.runs.parcel import copies, pack, unpack
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 
@@ -282,6 +283,16 @@ def test_a_plain_tensorboard_follows_a_folder_that_is_trained_again(train):
                 return page.curve("run") == history(run)
 
         wait_until(shows_the_new_curve)
+
+
+def test_a_file_begun_anew_on_another_machine_replaces_the_old_one(study, tmp_path):
+    trial = Trial.open(shutil.copytree(study / "wednesday/0", tmp_path / "0"))
+    old = trial.events
+    with copies([trial], [pack(trial)]) as [remote]:
+        EventFile(remote).rewind(0, [{"val/loss": 0.5}])
+        unpack(trial, pack(remote))
+    assert trial.events != old
+    assert points(trial.folder) == [("val/loss", 1, 0.5)]
 
 
 def test_the_board_shows_trials_while_they_train(study, tmp_path):

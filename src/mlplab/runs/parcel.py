@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mlplab.runs.files import Damaged, make_folder, open_file, write_atomically
+from mlplab.runs.files import Damaged, make_folder, open_file, remove_unless_plain, write_atomically
 from mlplab.runs.run import SWEEP, Run
 from mlplab.runs.trial import RESULT, VALIDATION, Trial, is_events
 
@@ -27,6 +27,9 @@ def unpack(trial: Trial, parcel: Parcel) -> None:
         path = trial.folder / name
         if "/" in name:
             make_folder(path.parent)
+        if is_events(name) and (earlier := trial.events) != path:  # the file was begun anew
+            remove_unless_plain(earlier)
+            earlier.unlink(missing_ok=True)
         if is_events(name) and not path.is_symlink() and path.is_file() and _has_one_name(path):
             with path.open("r+b") as file:  # a running TensorBoard keeps the file that it opened
                 file.write(content)
