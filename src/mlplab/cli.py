@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from mlplab import imports
-from mlplab.commands import board, explain, export, predict, report, results, training
+from mlplab.commands import board, explain, export, init, predict, report, results, training
 from mlplab.errors import InputError, Interrupted
+from mlplab.project import enter_project
 from mlplab.signals import exit_on_signals
 from mlplab.terminal import say, survive_any_encoding
 
@@ -47,6 +48,9 @@ def run(arguments: Sequence[str]) -> int:
             os.environ["COMP_LINE"] = os.environ.get("COMP_LINE", "").replace(" train", "", 1)
             return training.train(arguments)
         args = parser().parse_args(arguments)
+        if getattr(args, "trust", False):
+            for folder in [".", *(vars(args).get("folders") or [vars(args).get("folder") or "."])]:
+                enter_project(folder)
         return args.command(args)
     except InputError as error:
         return _fail(f"Error: {error}", error, 2)
@@ -69,6 +73,6 @@ def parser() -> argparse.ArgumentParser:
         prog="mlplab", description="Fast, reproducible sweeps over multilayer perceptrons."
     )
     commands = root.add_subparsers(required=True, metavar="COMMAND")
-    for module in (training, results, report, board, predict, export, explain):
+    for module in (training, results, report, board, predict, export, explain, init):
         module.register(commands)
     return root

@@ -1,5 +1,6 @@
 """The Hydra application, shared by the command line and the Python API."""
 
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,15 +19,17 @@ from mlplab.app.compose import as_tree, make_job
 from mlplab.app.errors import as_input_errors
 from mlplab.app.hooks import PairedCallbacks, log_as_hydra, log_one_job
 from mlplab.app.launch import run_jobs, train_job
-from mlplab.app.primary import primary_config, read_config
+from mlplab.app.primary import primary_config
 from mlplab.app.spelling import FOLDERS, quoted, respell
 from mlplab.config.keys import by_key
 from mlplab.errors import InputError
+from mlplab.project import enter_project
 from mlplab.sweeps.job import Job
 
 # A checkout has conf/ at its top; a wheel has it inside the package.
 _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+_USUAL_FOLDER = "outputs/${now:%Y-%m-%d_%H-%M-%S_%f}"  # as in conf/config.yaml
 
 
 class App:
@@ -34,6 +37,8 @@ class App:
         """A file in one of `config_dirs` comes before a built-in file of the same name."""
         version.setbase("1.3")
         self.folders = [Path(d).expanduser().absolute() for d in config_dirs if d is not None]
+        if (project := enter_project()) and (project / "conf").is_dir():
+            self.folders.append(project / "conf")
         search_path = create_config_search_path(str(CONF))
         for folder in reversed(self.folders):
             if not folder.is_dir():
@@ -51,6 +56,9 @@ class App:
         overrides = respell(overrides)
         with as_input_errors(overrides):
             config, swept = self._compose(overrides)
+            if folder := _named_folder(config):
+                overrides = [*overrides, f"hydra.run.dir={quoted(folder)}"]
+                config, _ = self._compose(overrides)
             log_as_hydra(config)
             if not (multirun or config.hydra.mode == RunMode.MULTIRUN):
                 if swept:
@@ -64,7 +72,7 @@ class App:
                     raise InputError(f"search.name={job.search.name}: a search needs -m")
                 if not job.config.data.fold_overrides():
                     return self._single(job, config)
-                if _names_only_the_run_folder(config):  # folds make a sweep of what was one run
+                if _chosen_folders(config) == {"run"}:  # folds make a sweep of what was one run
                     config, _ = self._compose(
                         [*overrides, f"hydra.run.dir={quoted(str(job.folder))}"]
                     )
@@ -159,9 +167,18 @@ def run_command(arguments: Sequence[str]) -> Path | None:
     return None
 
 
-def _names_only_the_run_folder(config: DictConfig) -> bool:
-    own, usual = as_tree(config)["hydra"], read_config(CONF / "config.yaml")["hydra"]
-    return own["run"]["dir"] != usual["run"]["dir"] and own["sweep"]["dir"] == usual["sweep"]["dir"]
+def _chosen_folders(config: DictConfig) -> set[str]:
+    """Which of `run` and `sweep` have a folder other than the usual one."""
+    own = as_tree(config)["hydra"]
+    return {kind for kind in ("run", "sweep") if own[kind]["dir"] != _USUAL_FOLDER}
+
+
+def _named_folder(config: DictConfig) -> str | None:
+    """The usual folder with the run's name at its end, unless the user has chosen a folder."""
+    words = re.findall(r"\w+", str(config.get("name") or ""))
+    if not words or _chosen_folders(config):
+        return None
+    return f"{config.hydra.run.dir}_{'-'.join(words)[:50]}"
 
 
 def _check_flags(args: Namespace) -> None:

@@ -7,6 +7,8 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from mlplab.app.compose import parse
+from mlplab.config.search import MAX_TRIALS
+from mlplab.errors import InputError
 
 FOLDERS = ["hydra.run.dir", "hydra.sweep.dir"]
 LISTS_OF_NAMES = ["data.drop", "data.keep", "data.categorical", "data.missing"]
@@ -23,7 +25,7 @@ _PIECE = re.compile(r"""(?<![^\[,(])\s*(['"])(?:\\.|(?!\1).)*\1|\\.|.""", re.DOT
 
 def respell(words: Iterable[str]) -> list[str]:
     """Hydra refuses `[Höhe,mass (g)]`, and reads `1.50` as 1.5. A name is taken as it was typed."""
-    return [_with_names_quoted(line) for line in _rejoined(words)]
+    return [_with_names_quoted(_spaced(line)) for line in _rejoined(words)]
 
 
 def quoted(text: str) -> str:
@@ -43,8 +45,33 @@ def _rejoined(words: Iterable[str]) -> list[str]:
     return lines
 
 
+def _spaced(line: str) -> str:
+    """`geomspace(0.001,0.1,5)` is five values, evenly spaced on a log scale, as in NumPy."""
+    key, _, value = line.partition("=")
+    if not (call := re.fullmatch(r"(geom|log)space\((.*)\)", value.strip())):
+        return line
+    try:
+        first, last, count = call[2].split(",")
+        low, high, steps = float(first), float(last), int(count) - 1
+    except ValueError:
+        low = high = steps = 0
+    if call[1] == "log" or not (0 < steps < MAX_TRIALS and 0 < min(low, high) < low + high < 1e300):
+        raise InputError(
+            f"{line}: write geomspace(FIRST,LAST,COUNT), such as geomspace(0.001,0.1,5). "
+            f"Both ends must be above 0, and the count from 2 to {MAX_TRIALS:,}."
+        )
+    values = [low * (high / low) ** (step / steps) for step in range(steps + 1)]
+    whole = first.strip().isdecimal() and last.strip().isdecimal()
+    spelt = [str(round(v)) if whole else repr(float(f"{v:.3g}")) for v in values]
+    return f"{key}={','.join(dict.fromkeys(spelt))}"
+
+
 def _with_names_quoted(line: str) -> str:
     spelt_key, _, value = line.partition("=")
+    if spelt_key in ("name", "notes"):  # these describe a whole sweep, so a comma is only a comma
+        return f"{spelt_key}={_name(value) if ',' not in value else _sentence(value)}"
+    if spelt_key == "tags":
+        return f"tags={_list_of_names(value if value.startswith('[') else f'[{value}]')}"
     if (key := spelt_key.lstrip("+")) not in _TEXT_KEYS:
         return line
     if key in LISTS_OF_NAMES:
@@ -52,6 +79,10 @@ def _with_names_quoted(line: str) -> str:
     # Commas separate values to try, except in the likes of `Größe, netto` or `a,b (1).csv`.
     several = _parsed(value) or (key in _NAMES and ", " not in value)
     return f"{spelt_key}={','.join(map(_name, _items(value) if several else [value]))}"
+
+
+def _sentence(text: str) -> str:
+    return text if text.startswith(("'", '"')) else quoted(text)
 
 
 def _list_of_names(text: str) -> str:

@@ -1,0 +1,3 @@
+_target_: my_model.Residual
+units: 32
+blocks: 2
