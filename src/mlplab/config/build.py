@@ -2,12 +2,11 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from mlplab.config.keys import by_key
-from mlplab.config.schema import MLPConfig, OwnModel, TrialConfig
+from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.config.section import OwnPart
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
@@ -53,19 +52,6 @@ def locate(name: str) -> Callable[..., Any]:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"_target_={name}: {error}. Is it installed or on PYTHONPATH?") from None
-
-
-def without_inherited_keys(model: OwnModel, overrides: Sequence[str]) -> OwnModel:
-    """With only `model._target_` overridden, the built-in MLP's keys come along.
-
-    They are dropped where the class has no such argument and the user did not ask for them.
-    """
-    accepted = inspect.signature(locate(model.target_class)).parameters
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-        return model
-    asked = {key.removeprefix("model.") for key in by_key(overrides)}
-    inherited = MLPConfig.model_fields.keys() - {"target_class", *accepted, *asked}
-    return OwnModel.model_validate(model.model_dump(exclude=inherited))
 
 
 def build_activation(part: OwnPart) -> "nn.Module":

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from mlplab.config.keys import Setting
 from mlplab.config.schema import TrialConfig
@@ -43,6 +43,11 @@ UNFINISHED: list[Status] = ["interrupted", "failed"]  # what `resume` takes up
 _ALWAYS_IN_A_CONFIG = {"data": dict, "model": dict, "trainer": dict, "seed": int, "monitor": str}
 
 
+class StoredWeights(BaseModel, frozen=True):
+    file: str  # a checkpoint
+    hash: str  # of its weights alone
+
+
 class Record(Document, frozen=True):
     """Written once, before training: all that it takes to train the trial again."""
 
@@ -58,6 +63,7 @@ class Record(Document, frozen=True):
     data: DataInfo
     provenance: Provenance
     sources: dict[str, str] = {}  # for each `_target_` of the user's own, a hash of its code
+    init_from: StoredWeights | None = None  # what the config's `init_from` led to
     # These two are not stored. They tell this process, and its workers, where a moved table is.
     read_from: Path | None = Field(default=None, exclude=True)  # the trial's folder
     moved: dict[str, str] = Field(default={}, exclude=True)  # by the path in `config`

@@ -1,14 +1,18 @@
 """Jobs to trials. Every check that needs the data or torch is made here, before anything trains."""
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
 import torch
 from torch.nn.parameter import is_lazy
 
-from mlplab.config.build import build_network, without_inherited_keys
+from mlplab.config.build import build_network
+from mlplab.config.inherited import without_inherited_keys
+from mlplab.config.keys import by_key
+from mlplab.config.optimizers import OwnOptimizer
 from mlplab.config.schema import MLPConfig, OwnModel, TrainerConfig, TrialConfig
 from mlplab.config.validate import foreign_targets
 from mlplab.data.info import DataInfo
@@ -22,8 +26,12 @@ from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.sweeps.job import Job
 from mlplab.sweeps.resources import check_memory, free_memory, threads_for
 from mlplab.training.choice import choose_device, choose_engine, choose_stepper
+from mlplab.training.init_from import WeightFinder
+from mlplab.training.own_parts import check_own_parts
 from mlplab.training.steppers.probes import why_not_batched
 from mlplab.training.trainer import make_trainer, quiet_lightning
+
+log = logging.getLogger(__name__)
 
 _NOT_ZERO = [f"limit_{split}_batches" for split in ("train", "val", "test")]
 _NOT_ZERO += ["max_steps", "accumulate_grad_batches"]
@@ -43,7 +51,7 @@ def prepare(
     devices = [device_for(job.config.trainer.accelerator) for job in jobs]
     checked: set[str] = set()
     infos: dict[str, DataInfo] = {}
-    trials = []
+    trials, weights, warn_once = [], WeightFinder(), cache(log.warning)
     for job, device, varied in zip(jobs, devices, swept, strict=True):
         if (key := job.config.trainer.model_dump_json()) not in checked:
             _check_trainer(job.config.trainer, device)
@@ -51,7 +59,14 @@ def prepare(
         if (key := job.config.data.model_dump_json()) not in infos:
             infos[key] = datasets.load(job.config).info
         config = _resolve(job, infos[key])
-        parameters = _count_parameters(config, infos[key])
+        info = infos[key]
+        if isinstance(config.model, MLPConfig):
+            _check_mlp(job, info, warn_once)
+        if config.own_parts:
+            check_own_parts(config, info.objective.under(config))
+        if not isinstance(config.model, MLPConfig) or config.model.embedding == "none":
+            info = info.model_copy(update={"quantiles": {}})  # they would be most of the record
+        parameters = _count_parameters(config, info)
         engine, _ = choose_engine(config)
         if engine == "stacked" and isinstance(config.model, OwnModel):
             _check_batchable(config, datasets, checked)
@@ -65,7 +80,8 @@ def prepare(
             device=device,
             threads=threads_for(config, parameters) if single else 1,
             parameters=parameters,
-            data=infos[key],
+            data=info,
+            init_from=weights.find(config, info),
             provenance=provenance,
             sources={target: source(target).hash for target in foreign_targets(config)},
             moved=datasets.moved,
@@ -79,7 +95,8 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
     """Replace each `auto` that the data or the model settles, and check what depends on data."""
     config = job.config
     monitor = info.monitor if config.monitor == "auto" else config.monitor
-    if monitor not in (valid := info.objective.monitors):
+    valid = info.objective.monitors + ([f"val/{config.metric.label}"] if config.metric else [])
+    if monitor not in valid:
         raise InputError(f"monitor={monitor}: for this data choose from auto, {', '.join(valid)}")
     info.objective.check(config.loss)
     decision = config.decision
@@ -89,12 +106,14 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
         raise InputError("decision=balanced: it chooses among classes, and this is a regression")
     if not info.rows["val"] and config.patience:
         raise InputError(f"patience={config.patience}: this needs data.val_fraction above 0")
-    model = config.model
+    model, optimizer, typed = config.model, config.optimizer, by_key(job.overrides)
     if isinstance(model, MLPConfig):
         init, bias_init = resolve_init(model.activation, model.init, model.bias_init)
         model = model.model_copy(update={"init": init, "bias_init": bias_init})
     elif isinstance(model, OwnModel):
-        model = without_inherited_keys(model, job.overrides)
+        model = without_inherited_keys("model", model, typed, job.choices)
+    if isinstance(optimizer, OwnOptimizer):
+        optimizer = without_inherited_keys("optimizer", optimizer, typed, job.choices)
     # Every fold gets the same recipe, or they would not count as one configuration.
     rows = info.details.get("non_test_rows", info.rows["train"] + info.rows["val"])
     batch_size = config.data.batch_size or _batch_size(rows)
@@ -102,7 +121,22 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
     epochs = config.trainer.max_epochs or _epochs(rows)
     trainer = config.trainer.model_copy(update={"max_epochs": epochs})
     changes = {"monitor": monitor, "model": model, "data": data, "trainer": trainer}
-    return config.model_copy(update=changes | {"decision": decision})
+    return config.model_copy(update=changes | {"decision": decision, "optimizer": optimizer})
+
+
+def _check_mlp(job: Job, info: DataInfo, warn: Callable[[str], None]) -> None:
+    model, typed = job.config.mlp, by_key(job.overrides)
+    if "model.hidden_sizes" in typed and model.width is not None:
+        raise InputError(
+            f"model.hidden_sizes={typed['model.hidden_sizes']} and model.width={model.width} both "
+            "give the layers' sizes. Leave one out, or add model.width=null."
+        )
+    if model.embedding in ("piecewise_linear", "periodic") and not info.quantiles:
+        problem = f"model.embedding={model.embedding}: this data has no numeric column to embed"
+        # A recipe or an experiment is meant for any table, so it has to go on.
+        if "model.embedding" in typed and "experiment" not in job.choices:
+            raise InputError(f"{problem}; choose from none, scale")
+        warn(f"{problem}, so it acts as model.embedding=scale.")
 
 
 def _batch_size(rows: int) -> int:
@@ -116,7 +150,7 @@ def _epochs(rows: int) -> int:
 
 
 def _count_parameters(config: TrialConfig, info: DataInfo) -> int:
-    if isinstance(model := config.model, MLPConfig):
+    if isinstance(model := config.model, MLPConfig) and isinstance(model.activation, str):
         return count_parameters(model.layers(info))
     try:
         network = build_network(config, info)

@@ -19,6 +19,7 @@ from mlplab.sweeps.resources import check_memory, free_memory
 from mlplab.sweeps.scheduler import Scheduler
 from mlplab.sweeps.search import Search
 from mlplab.training.choice import choose_device, stepper_of
+from mlplab.training.init_from import load_recorded_weights
 
 
 class Replay(Search):
@@ -56,12 +57,14 @@ def copy_of(original: Trial, folder: Path, datasets: Datasets, provenance: Prove
     """The same config and data, with today's code on this machine."""
     record, config = original.record, original.config
     data = datasets.load_recorded(config, record).info
+    if record.init_from:
+        load_recorded_weights(record.init_from)
     check_new_paths_matched()
     now: dict[str, object] = {
         "config": record.config | {"data": with_moves(record.config["data"], datasets.moved)},
         "provenance": provenance,
         "sources": {target: source_of(target).hash for target in foreign_targets(config)},
-        "data": data,
+        "data": data.model_copy(update={"quantiles": record.data.quantiles}),
         "device": _nearest_device(record.device),
     }
     now["stepper"] = stepper_of(record.model_copy(update=now), config)

@@ -58,6 +58,7 @@ from mlplab.sweeps.search import Search, make_search
 from mlplab.terminal import make_console, short_path
 from mlplab.text import counted
 from mlplab.training.choice import choose_device, kernel_target, stepper_of
+from mlplab.training.init_from import load_recorded_weights
 from mlplab.training.kernels.library import load_kernels
 from mlplab.training.trainer import is_distributed, make_trainer, quiet_lightning
 
@@ -301,6 +302,8 @@ class Sweep:
                 choose_device("gpu")
             self.datasets.load_recorded(trial.config, trial.record)
             check_memory(trial, free_memory(trial.record.device))
+            if trial.record.init_from and not trial.checkpoint("last").exists():
+                load_recorded_weights(trial.record.init_from)
         check_new_paths_matched()
 
         changes = self.provenance.changes_since(needed[0].record.provenance) if needed else []

@@ -28,12 +28,16 @@ from mlplab.training.choice import stepper_of
 from mlplab.training.engines.autograd import AutogradModule
 from mlplab.training.engines.base import EngineModule, Snapshot
 from mlplab.training.engines.stacked import StackedModule, left_to_lightning
+from mlplab.training.init_from import load_recorded_weights
 from mlplab.training.loggers import CurvesLogger
 from mlplab.training.state import TrialState
 from mlplab.training.steppers.base import Stepper
 from mlplab.training.steppers.batched import BatchedStepper
 from mlplab.training.steppers.compiled import CompiledStepper
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
+
+# In parameters. A smaller stack trains in less time than it takes to collect garbage first.
+_LARGE_STACK = 100_000
 
 
 class Update(NamedTuple):
@@ -70,6 +74,13 @@ def batches_of(config: TrialConfig) -> tuple[str, int]:
     return config.data.model_dump_json(), config.seed
 
 
+def _starting_point(state: TrialState) -> Snapshot | None:
+    if state.epoch:
+        return Snapshot(state.progress.weights, state.progress.training)
+    stored = state.trial.record.init_from
+    return Snapshot(load_recorded_weights(stored), {}) if stored else None
+
+
 def _outputs(state: TrialState) -> int:
     info = state.trial.record.data
     return info.rows["val"] * info.out_features
@@ -100,9 +111,7 @@ class _Training:
             self._fit(behind, until=[*epochs, until][1])
 
     def _fit(self, states: list[TrialState], until: int) -> None:
-        snapshots = [
-            Snapshot(t.progress.weights, t.progress.training) if t.epoch else None for t in states
-        ]
+        snapshots = list(map(_starting_point, states))
         recorder = Recorder(states, until, lambda: self._tell(states, concluded=False))
         trainer = self._trainer(states, recorder)
         lightning_private.start_at_epoch(trainer, states[0].epoch)
@@ -150,7 +159,8 @@ class _Training:
     def _engine(
         self, states: list[TrialState], snapshots: Sequence[Snapshot | None]
     ) -> Iterator[EngineModule]:
-        gc.collect()  # the last stack is still here: it and its Trainer refer to each other
+        if sum(state.trial.record.parameters for state in states) >= _LARGE_STACK:
+            gc.collect()  # the last stack is still here: it and its Trainer refer to each other
         record, data = states[0].trial.record, [self.data[state] for state in states]
         configs, info = [state.config for state in states], data[0].info
         stepper: Stepper

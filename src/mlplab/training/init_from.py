@@ -1,0 +1,92 @@
+"""`init_from`: the stored weights that a trial starts from."""
+
+import hashlib
+from pathlib import Path
+
+import torch
+
+from mlplab.config.build import build_network
+from mlplab.config.schema import TrialConfig
+from mlplab.data.info import DataInfo
+from mlplab.errors import InputError
+from mlplab.inference.winner import trials_to_use
+from mlplab.models.weights import Weights
+from mlplab.runs.checkpoints import load_checkpoint
+from mlplab.runs.ranking import repeat_of
+from mlplab.runs.trial import StoredWeights
+from mlplab.text import printable
+
+
+class WeightFinder:
+    """Finds each trial's weights, and reads each folder and file once."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, dict[tuple[int, int | None], Path]] = {}
+        self._found: dict[tuple[Path, str], StoredWeights] = {}
+
+    def find(self, config: TrialConfig, info: DataInfo) -> StoredWeights | None:
+        if config.init_from is None:
+            return None
+        try:
+            file = self._file(config.init_from, config.seed, getattr(config.data, "fold", None))
+            if (
+                key := (file, config.model_dump_json(include={"model", "data"}))
+            ) not in self._found:
+                weights = _read(file)
+                _check_fit(weights, build_network(config, info).state_dict())
+                self._found[key] = StoredWeights(file=str(file), hash=_hash(weights))
+        except InputError as error:
+            raise InputError(f"init_from={config.init_from}: {error}") from None
+        return self._found[key]
+
+    def _file(self, path: str, seed: int, fold: int | None) -> Path:
+        """The same fold comes first, since any other has trained on this one's validation rows."""
+        if Path(path).is_file():
+            return Path(path)
+        if path not in self._files:
+            trials = trials_to_use(path)
+            self._files[path] = {repeat_of(t.record): t.checkpoint("best") for t in trials}
+        files = self._files[path]
+        return files[min(files, key=lambda repeat: (repeat[1] != fold, repeat[0] != seed))]
+
+
+def load_recorded_weights(recorded: StoredWeights) -> Weights:
+    file = Path(recorded.file)
+    if not file.is_file():
+        problem = "is gone"
+    elif _hash(weights := _read(file)) != recorded.hash:
+        problem = "now holds other weights"
+    else:
+        return weights
+    raise InputError(printable(f"init_from: this run starts from {file}, which {problem}"))
+
+
+def _read(file: Path) -> Weights:
+    stored = load_checkpoint(file)
+    state = stored.get("state_dict") if isinstance(stored, dict) else None
+    if not isinstance(state, dict) or not all(map(torch.is_tensor, state.values())):
+        raise InputError(f"{file.name} is not a checkpoint of mlplab's")
+    # The kernels take weights from NumPy, which has no bfloat16.
+    return {
+        name.removeprefix("network."): t.float() if t.dtype == torch.bfloat16 else t
+        for name, t in state.items()
+    }
+
+
+def _hash(weights: Weights) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(weights.items()):
+        digest.update(f"{name}{list(tensor.shape)}".encode() + tensor.numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _check_fit(stored: Weights, needed: Weights) -> None:
+    for name in needed | stored:
+        there, here = (list(w[name].shape) if name in w else "absent" for w in (stored, needed))
+        if there != here:
+            raise InputError(
+                printable(
+                    f"its weights do not fit: {name} is {there} there and {here} here. The "
+                    "layers, the inputs and the outputs must be of the same sizes."
+                )
+            )
