@@ -7,13 +7,10 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
-from hydra.types import RunMode
-
 from mlplab.analysis.results import Results
 from mlplab.app.application import App
-from mlplab.app.errors import as_input_errors
 from mlplab.app.python_overrides import Overrides, keeping_hydra_state, override_lines
-from mlplab.app.spelling import FOLDERS, respell
+from mlplab.app.spelling import FOLDERS
 from mlplab.config.keys import by_key
 from mlplab.errors import InputError, Interrupted
 
@@ -69,10 +66,7 @@ def _with_data(data: Any, overrides: list[str], app: App, multirun: bool) -> Ite
             raise InputError(f"{key}={given[key]}: the argument data= already sets this")
     lines = [line for line in overrides if line.partition("=")[0] not in settings]
     lines = override_lines(settings, sweep=False) + lines
-    with as_input_errors(lines):
-        hydra = app._compose(respell(lines))[0].hydra
-        is_sweep = multirun or hydra.mode == RunMode.MULTIRUN
-        folder = Path(hydra.sweep.dir if is_sweep else hydra.run.dir).absolute()
+    folder = app.folder_for(lines, multirun=multirun)
     with file.stored_in(folder) as path:
         lines = [line for line in lines if line.partition("=")[0].lstrip("+") not in FOLDERS]
         yield lines + override_lines({"data.path": path, FOLDERS[0]: folder}, sweep=False)

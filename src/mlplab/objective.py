@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -21,12 +21,27 @@ if TYPE_CHECKING:
     import torch
     from torch import Tensor
 
-    from mlplab.config.schema import LossConfig, TrialConfig
-
-
 Scorer = Callable[[np.ndarray, np.ndarray], float]  # of what `decode` and `truth` return
 # These need a whole split's predictions at once, so training computes one only if it is monitored.
 UNTALLIED = ["val/auc", "val/ap", "val/f1", "val/mae"]
+
+
+class LossSettings(Protocol):
+    """What an objective reads of a config's `loss` section."""
+
+    @property
+    def label_smoothing(self) -> float: ...
+    @property
+    def class_weight(self) -> str | list[float] | dict[str, float] | None: ...
+
+
+class TrialSettings(Protocol):
+    """What an objective reads of a trial's config."""
+
+    @property
+    def loss(self) -> LossSettings: ...
+    @property
+    def decision(self) -> str: ...
 
 
 class Scoring(NamedTuple):
@@ -49,7 +64,7 @@ class Objective(ABC):
     def totals(self) -> int:
         """How many numbers `tally` returns for each trial."""
 
-    def under(self, config: "TrialConfig") -> Self:
+    def under(self, config: TrialSettings) -> Self:
         """As one trial's settings have it."""
         return self
 
@@ -63,7 +78,7 @@ class Objective(ABC):
         """From the network's outputs, each row's answer in the form of a stored target."""
 
     @abstractmethod
-    def check(self, settings: "LossConfig") -> None:
+    def check(self, settings: LossSettings) -> None:
         """Refuse settings that mean nothing here."""
 
     @abstractmethod
@@ -124,7 +139,7 @@ class Classification(Objective):
         """The loss, then each class's rows, then each class's right answers."""
         return 1 + 2 * self.outputs
 
-    def under(self, config: "TrialConfig") -> Self:
+    def under(self, config: TrialSettings) -> Self:
         # A class with no training rows was never learnt, so nothing favours it.
         rows = np.array([count or max(self.class_rows) for count in self.class_rows])
         smoothing, class_weight = config.loss.label_smoothing, self._class_weight(config.loss, rows)
@@ -137,7 +152,7 @@ class Classification(Objective):
             weights = tuple((shares.max() / shares).tolist())
         return replace(self, weights=weights, class_weight=class_weight, smoothing=smoothing)
 
-    def _class_weight(self, settings: "LossConfig", rows: np.ndarray) -> tuple[float, ...]:
+    def _class_weight(self, settings: LossSettings, rows: np.ndarray) -> tuple[float, ...]:
         match settings.class_weight:
             case "balanced":
                 return tuple((sum(self.class_rows) / (self.outputs * rows)).tolist())
@@ -161,7 +176,7 @@ class Classification(Objective):
         """Each row's class number."""
         return (probabilities * self.weights if self.weights else probabilities).argmax(1)
 
-    def check(self, settings: "LossConfig") -> None:
+    def check(self, settings: LossSettings) -> None:
         given = settings.class_weight
         unknown = isinstance(given, dict) and not given.keys() <= set(self.classes)
         if unknown or (isinstance(given, list) and len(given) != self.outputs):
@@ -243,7 +258,7 @@ class Regression(Objective):
     def choose(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[:, 0] if self.outputs == 1 else outputs
 
-    def check(self, settings: "LossConfig") -> None:
+    def check(self, settings: LossSettings) -> None:
         if smoothing := settings.label_smoothing:
             raise InputError(
                 f"loss.label_smoothing={smoothing}: regression has no labels to smooth"

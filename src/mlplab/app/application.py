@@ -78,6 +78,14 @@ class App:
                     )
             return self._sweep(config)
 
+    def folder_for(self, overrides: Sequence[str], *, multirun: bool) -> Path:
+        """Where a run with these overrides would go, if it began now."""
+        with as_input_errors(overrides):
+            config, _ = self._compose(respell(overrides))
+            is_sweep = multirun or config.hydra.mode == RunMode.MULTIRUN
+            usual = config.hydra.sweep.dir if is_sweep else config.hydra.run.dir
+            return Path(_named_folder(config) or usual).absolute()
+
     def _single(self, job: Job, config: DictConfig) -> Path:
         callbacks, name = PairedCallbacks(config), self.config_name
         log_one_job(job, config)

@@ -18,7 +18,7 @@ from mlplab.errors import InputError
 from mlplab.text import listed
 
 
-class Header(NamedTuple):
+class ArrayHeader(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype
 
@@ -59,14 +59,14 @@ class Npz:
                 found[split] = name
         return found
 
-    def header(self, name: str) -> Header:
+    def header(self, name: str) -> ArrayHeader:
         """Read without unpacking the array."""
         with self._open(name) as file:
             if npy.read_magic(file) == (1, 0):
                 shape, _, dtype = npy.read_array_header_1_0(file)
             else:
                 shape, _, dtype = npy.read_array_header_2_0(file)
-        return Header(shape, dtype)
+        return ArrayHeader(shape, dtype)
 
     def read(self, name: str) -> np.ndarray:
         if self.header(name).dtype.hasobject:

@@ -28,7 +28,7 @@ from mlplab.figures.style import (
 _MOST_MARKED = 20  # points on a line
 
 
-class Series(NamedTuple):
+class Line(NamedTuple):
     hue: int  # which of the legend's names it has
     at: np.ndarray  # which of the axis's values it has
     mean: np.ndarray
@@ -37,7 +37,7 @@ class Series(NamedTuple):
 
 @styled()
 def metric_plot(
-    columns: Mapping[str, Sequence[Series]],
+    columns: Mapping[str, Sequence[Line]],
     x: SettingAxis,
     hue: SettingAxis | None,
     measure: Measure,

@@ -26,7 +26,7 @@ from mlplab.errors import InputError
 from mlplab.inference.predictor import Predictor
 from mlplab.text import listed, quoted
 
-Cell = tuple[str, str | None]  # a column's name, and the pattern of a category if it has those
+InputKey = tuple[str, str | None]  # a column's name, and the pattern of a category if it has those
 _PREFIX = "mlplab::"  # of every name within the graph, so that none is also a column's
 _SPACE = r"[\s\p{Z}]"
 
@@ -37,7 +37,7 @@ class TableNetwork(nn.Module):
     def __init__(self, model: Predictor) -> None:
         super().__init__()
         self.model = model
-        self.cells: dict[Cell, int] = {}  # each one's place in the matrix
+        self.cells: dict[InputKey, int] = {}  # each one's place in the matrix
         self.encoders = nn.ModuleList(_Encoder(info, self.cells) for info in model.infos)
         self.columns = _columns(model.infos)
 
@@ -56,14 +56,14 @@ class TableNetwork(nn.Module):
 class _Encoder(nn.Module):
     """The twin of `encoding.inputs`, on all columns at once so that the graph stays small."""
 
-    def __init__(self, info: DataInfo, cells: dict[Cell, int]) -> None:
+    def __init__(self, info: DataInfo, cells: dict[InputKey, int]) -> None:
         super().__init__()
         recorded = Recorded.of(info)
         used = [feature for feature in recorded.features if feature.width]
         numbers = [feature for feature in used if feature.kind != "category"]
         cycles = [(i, period) for i, feature in enumerate(numbers) for period in feature.cycles]
 
-        def place(cell: Cell) -> int:
+        def place(cell: InputKey) -> int:
             return cells.setdefault(cell, len(cells))
 
         # Each input of the network, as one of the blocks that `forward` joins and a place in it.

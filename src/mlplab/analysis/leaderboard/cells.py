@@ -17,40 +17,40 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Column:
+class CellColumn:
     header: str
     cells: list[Cell]
     align: Literal["left", "right"] = "right"
     spare: int = 0  # a narrow terminal drops the highest number first, and never drops 0
 
 
-def ranking_grid(standings: Standings, top: int | None = None) -> list[Column]:
+def ranking_grid(standings: Standings, top: int | None = None) -> list[CellColumn]:
     """A line for each configuration."""
     entries = standings.entries[:top]
     columns = []
     if standings.monitor:
         marks = ("≈" if standings.within_noise.get(entry) else "" for entry in entries)
-        columns.append(Column("#", [Cell(f"{m}{i}", i) for i, m in enumerate(marks, 1)]))
+        columns.append(CellColumn("#", [Cell(f"{m}{i}", i) for i, m in enumerate(marks, 1)]))
     names = [Cell(some(entry.names, 3), entry.names[0]) for entry in entries]
     short = all(len(cell.text) < 6 for cell in names)
-    columns.append(Column("trial", names, "left", spare=1 if short else 5))
+    columns.append(CellColumn("trial", names, "left", spare=1 if short else 5))
     for key, header in standings.headers.items():
         cells = [Cell(_setting(entry, key), entry.value(key)) for entry in entries]
         if key == SIZES:
             places = {value: i for i, value in enumerate(in_order(standings.entries, key))}
             cells = [Cell(text, places[value]) for text, value in cells]
         columns.append(
-            Column(printable(header), cells, "left", 4 if key in standings.implied else 0)
+            CellColumn(printable(header), cells, "left", 4 if key in standings.implied else 0)
         )
     for i, metric in enumerate(standings.compared):
         cells = [Cell(entry.text(metric), entry.mean(metric)) for entry in entries]
-        columns.append(Column(printable(metric), cells, spare=3 if i else 0))
+        columns.append(CellColumn(printable(metric), cells, spare=3 if i else 0))
     if any(entry.n > 1 for entry in standings.entries):
-        columns.append(Column("n", [Cell(str(entry.n), entry.n) for entry in entries]))
+        columns.append(CellColumn("n", [Cell(str(entry.n), entry.n) for entry in entries]))
     sizes = [entry.record.parameters for entry in entries]
-    columns.append(Column("params", [Cell(f"{size:,}", size) for size in sizes], spare=2))
+    columns.append(CellColumn("params", [Cell(f"{size:,}", size) for size in sizes], spare=2))
     if any(entry.status != "finished" for entry in entries):
-        columns.append(Column("status", [Cell(e.status, e.status) for e in entries], "left"))
+        columns.append(CellColumn("status", [Cell(e.status, e.status) for e in entries], "left"))
     return columns
 
 
@@ -61,7 +61,7 @@ def _setting(entry: Entry, key: str) -> str:
     return text.removeprefix("mlplab.models.") if key == "model._target_" else text
 
 
-def split_grid(standings: Standings, entry: Entry) -> list[Column]:
+def split_grid(standings: Standings, entry: Entry) -> list[CellColumn]:
     """One configuration's metrics, with a line for each split."""
     names = [name.partition("/") for name in standings.metrics if standings.shows(entry, name)]
     splits = list(dict.fromkeys(split for split, _, _ in names))
@@ -69,13 +69,13 @@ def split_grid(standings: Standings, entry: Entry) -> list[Column]:
     trivial = (entry.baseline or ("", {}))[1]
     held_out = [split for split in splits if any(name.startswith(split) for name in trivial)]
     columns = [
-        Column("", [Cell(s) for s in [*splits, *(f"{s} baseline" for s in held_out)]], "left")
+        CellColumn("", [Cell(s) for s in [*splits, *(f"{s} baseline" for s in held_out)]], "left")
     ]
     for kind in kinds:
         texts = [entry.text(f"{split}/{kind}") for split in splits]
         baselines = (trivial.get(f"{split}/{kind}") for split in held_out)
         texts += ["-" if value is None else measurement(value) for value in baselines]
-        columns.append(Column(printable(kind), [Cell(text) for text in texts]))
+        columns.append(CellColumn(printable(kind), [Cell(text) for text in texts]))
     return columns
 
 

@@ -11,7 +11,7 @@ from rich.table import Table
 
 from mlplab.analysis.leaderboard.advice import advise, seed_commands
 from mlplab.analysis.leaderboard.cells import (
-    Column,
+    CellColumn,
     failures,
     ranking_grid,
     split_grid,
@@ -26,7 +26,7 @@ _GAP = 2  # between columns
 
 class Layout(NamedTuple):
     heading: str
-    columns: list[Column]
+    columns: list[CellColumn]
     lines: list[str]
 
     @property
@@ -85,8 +85,8 @@ def show(standings: Standings, top: int | None, console: Console) -> None:
             console.print(f"  {printable(command)}", style="cyan", soft_wrap=True)  # to be copied
 
 
-def _fitted(columns: list[Column], width: int) -> list[Column]:
-    def needed(column: Column) -> int:
+def _fitted(columns: list[CellColumn], width: int) -> list[CellColumn]:
+    def needed(column: CellColumn) -> int:
         return max(map(cell_len, [column.header, *(cell.text for cell in column.cells)])) + _GAP
 
     kept = list(columns)

@@ -59,7 +59,7 @@ class PageSection:
         return [label for label in dict.fromkeys(found) if any(label)]
 
     @property
-    def ranking(self) -> list[grid.Column]:
+    def ranking(self) -> list[grid.CellColumn]:
         """Rank and score come first, where the page can keep them in view."""
         first = ("#", self.standings.monitor)
         return sorted(grid.ranking_grid(self.standings), key=lambda c: c.header not in first)

@@ -20,7 +20,7 @@ from mlplab.analysis.report.values import (
     unseen_keys,
 )
 from mlplab.errors import InputError
-from mlplab.figures.lines import Series, metric_plot
+from mlplab.figures.lines import Line, metric_plot
 from mlplab.figures.scales import SettingAxis
 from mlplab.figures.style import COLOURS
 from mlplab.runs.ranking import REPEAT_KEYS, WHAT_PARTS_CONTESTS, Configuration, repeat_of
@@ -236,7 +236,7 @@ class Plot:
             return sorted(found, key=lambda value: float(value or 0))
         return in_order(list(found.values()), key)
 
-    def _series(self, col: Setting, hue: Setting, ink: int, xs: list[Setting]) -> Series | None:
+    def _series(self, col: Setting, hue: Setting, ink: int, xs: list[Setting]) -> Line | None:
         rows = []  # a place in `xs`, and the repeats with each one's value there
         if self.x != EPOCH:
             for i, x in enumerate(xs):
@@ -250,7 +250,7 @@ class Plot:
             return None
         means = [repeats.mean(values.tolist()) for _, repeats, values in rows]
         deviations = [values.std(ddof=1) if len(values) > 1 else np.nan for _, _, values in rows]
-        return Series(ink, np.array([i for i, _, _ in rows]), np.array(means), np.array(deviations))
+        return Line(ink, np.array([i for i, _, _ in rows]), np.array(means), np.array(deviations))
 
     @staticmethod
     def _refuse_too_many(flag: str, key: str, values: Sequence[Setting], most: int) -> None:

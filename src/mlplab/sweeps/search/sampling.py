@@ -16,7 +16,7 @@ from mlplab.seeds import stream_seed
 from mlplab.sweeps.scheduler import Scheduler
 from mlplab.sweeps.search.base import Search
 
-Point = dict[str, str]  # each searched key's value, as spelt in an override
+Draw = dict[str, str]  # each searched key's value, as spelt in an override
 _ASKS = 500  # for one new point, before concluding that a discrete space is used up
 
 
@@ -54,7 +54,7 @@ def _tried(space: Space, trials: Sequence[Trial]) -> dict[tuple[str, ...], list[
     return points
 
 
-def _next_points(search: SamplingConfig, space: Space, trials: Sequence[Trial]) -> list[Point]:
+def _next_points(search: SamplingConfig, space: Space, trials: Sequence[Trial]) -> list[Draw]:
     """The next batch of new points; none when the search is over."""
     import optuna
 

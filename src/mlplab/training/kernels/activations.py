@@ -5,7 +5,7 @@ from mlplab.training.kernels.functions import exp, expm1, first_lanes, normal, s
 from mlplab.training.kernels.language import Vector, inlined, kernel
 from mlplab.training.kernels.linear import set_or_add
 from mlplab.training.kernels.memory import load, store
-from mlplab.training.kernels.plan import ACTIVATIONS, LANES, LAYERS, Layer, Team
+from mlplab.training.kernels.plan import ACTIVATIONS, LANES, LAYERS, PlannedLayer, Team
 from mlplab.training.kernels.team import own_strips
 from mlplab.training.kernels.vectors import fma, full, magnitude, where
 
@@ -72,7 +72,7 @@ def _times_slope(kind: int, dy: Vector, x: Vector, leak: float) -> Vector:
 
 
 @kernel
-def forward(team: Team, layer: Layer, rows: int) -> None:
+def forward(team: Team, layer: PlannedLayer, rows: int) -> None:
     x, y = layer.x, layer.y
     for column in own_strips(team, x):
         for row in range(rows):
@@ -81,7 +81,7 @@ def forward(team: Team, layer: Layer, rows: int) -> None:
 
 
 @kernel
-def backward(team: Team, layer: Layer, rows: int) -> None:
+def backward(team: Team, layer: PlannedLayer, rows: int) -> None:
     for column in own_strips(team, layer.x):
         for row in range(rows):
             dy, x = load(layer.dy, row, column, LANES), load(layer.x, row, column, LANES)
@@ -89,7 +89,7 @@ def backward(team: Team, layer: Layer, rows: int) -> None:
 
 
 @kernel
-def prelu_forward(team: Team, layer: Layer, rows: int) -> None:
+def prelu_forward(team: Team, layer: PlannedLayer, rows: int) -> None:
     for column in own_strips(team, layer.x):
         slope = load(layer.weights, 0, column, LANES)
         for row in range(rows):
@@ -98,7 +98,7 @@ def prelu_forward(team: Team, layer: Layer, rows: int) -> None:
 
 
 @kernel
-def prelu_backward(team: Team, layer: Layer, rows: int, add: bool) -> None:
+def prelu_backward(team: Team, layer: PlannedLayer, rows: int, add: bool) -> None:
     for column in own_strips(team, layer.x):
         slope, sums = load(layer.weights, 0, column, LANES), full(0, LANES)
         for row in range(rows):

@@ -4,7 +4,7 @@ from mlplab.training.kernels.functions import TAU, cosine
 from mlplab.training.kernels.language import REAL, Vector, inlined, kernel
 from mlplab.training.kernels.linear import set_or_add
 from mlplab.training.kernels.memory import load, part, store
-from mlplab.training.kernels.plan import LANES, LAYERS, Inputs, Layer, Matrix, Reals, Team
+from mlplab.training.kernels.plan import LANES, LAYERS, Inputs, Matrix, PlannedLayer, Reals, Team
 from mlplab.training.kernels.team import own_strips, wait
 from mlplab.training.kernels.vectors import fma, full, lane_numbers, magnitude, where
 
@@ -34,7 +34,7 @@ def _down(matrix: Matrix, column: int) -> Reals:
 
 
 @kernel
-def _spread(layer: Layer, inputs: Inputs, column: int, rows: int) -> None:
+def _spread(layer: PlannedLayer, inputs: Inputs, column: int, rows: int) -> None:
     """Into each column of a strip of `kept`, copy the input that the column reads."""
     x, functions = inputs.x, layer.sources.size
     for own in range(column, min(column + LANES, layer.y.columns)):
@@ -46,7 +46,7 @@ def _spread(layer: Layer, inputs: Inputs, column: int, rows: int) -> None:
 
 
 @kernel
-def forward(team: Team, layer: Layer, inputs: Inputs, rows: int) -> None:
+def forward(team: Team, layer: PlannedLayer, inputs: Inputs, rows: int) -> None:
     weights = layer.weights
     for column in own_strips(team, layer.y):
         _spread(layer, inputs, column, rows)
@@ -64,7 +64,7 @@ def forward(team: Team, layer: Layer, inputs: Inputs, rows: int) -> None:
 
 
 @kernel
-def backward(team: Team, layer: Layer, rows: int, add: bool) -> None:
+def backward(team: Team, layer: PlannedLayer, rows: int, add: bool) -> None:
     weights = layer.weights
     for column in own_strips(team, layer.y):
         functions = max(0, layer.sources.size - column)

@@ -6,7 +6,7 @@ from mlplab.training.kernels.activations import IDENTITY, PRELU
 from mlplab.training.kernels.batches import Pass
 from mlplab.training.kernels.language import kernel
 from mlplab.training.kernels.memory import load, no_integers, store
-from mlplab.training.kernels.plan import LANES, LAYERS, Layer, Matrix, Team
+from mlplab.training.kernels.plan import LANES, LAYERS, Matrix, PlannedLayer, Team
 from mlplab.training.kernels.team import own_strips, wait
 from mlplab.training.kernels.vectors import lane_numbers, where
 
@@ -16,7 +16,7 @@ LINEAR, LAYER_NORM, BATCH_NORM, DROPOUT = map(
 
 
 @kernel
-def _drop(team: Team, layer: Layer, now: Pass, source: Matrix, to: Matrix) -> None:
+def _drop(team: Team, layer: PlannedLayer, now: Pass, source: Matrix, to: Matrix) -> None:
     """The twin of `models.dropout.kept_units`. The backward pass works the same mask out again."""
     rate = layer.setting if now.training else 0.0
     threshold, scale = int(rate * 2**24), 1 / (1 - rate)
@@ -31,7 +31,7 @@ def _drop(team: Team, layer: Layer, now: Pass, source: Matrix, to: Matrix) -> No
 
 
 @kernel
-def forward(team: Team, layer: Layer, now: Pass) -> None:
+def forward(team: Team, layer: PlannedLayer, now: Pass) -> None:
     if layer.kind == LINEAR:
         linear.round_operand(team, layer.x, now.rows)
         linear.forward(team, layer, layer.x, now.rows, no_integers(), False)
@@ -50,7 +50,7 @@ def forward(team: Team, layer: Layer, now: Pass) -> None:
 
 
 @kernel
-def backward(team: Team, layer: Layer, now: Pass, add: bool) -> None:
+def backward(team: Team, layer: PlannedLayer, now: Pass, add: bool) -> None:
     """From dy to dx, and to the layer's gradient, which is set or, with `add`, added to."""
     if layer.kind == LINEAR:
         linear.round_operand(team, layer.dy, now.rows)

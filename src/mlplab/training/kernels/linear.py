@@ -12,7 +12,7 @@ So both products simply run over `rows + based` rows.
 from mlplab.training.kernels import one_output
 from mlplab.training.kernels.language import Vector, inlined, kernel
 from mlplab.training.kernels.memory import load, no_integers, part, store, transpose
-from mlplab.training.kernels.plan import LANES, PANEL, WORD, Integers, Layer, Matrix, Team
+from mlplab.training.kernels.plan import LANES, PANEL, WORD, Integers, Matrix, PlannedLayer, Team
 from mlplab.training.kernels.products import BFLOAT16, as_operand, correlate, multiply
 from mlplab.training.kernels.team import own_strips, pieces, share, stopped, wait
 from mlplab.training.kernels.vectors import full
@@ -60,7 +60,9 @@ def round_operand(team: Team, matrix: Matrix, rows: int) -> None:
 
 
 @kernel
-def forward(team: Team, layer: Layer, x: Matrix, rows: int, in_use: Integers, based: bool) -> None:
+def forward(
+    team: Team, layer: PlannedLayer, x: Matrix, rows: int, in_use: Integers, based: bool
+) -> None:
     y, weights = layer.y, layer.weights
     cuts = _cuts(team, y.columns)
     for task in share(team, pieces(y.columns, PANEL) * cuts):
@@ -89,7 +91,7 @@ def forward(team: Team, layer: Layer, x: Matrix, rows: int, in_use: Integers, ba
 
 
 @kernel
-def input_gradient(team: Team, layer: Layer, rows: int) -> None:
+def input_gradient(team: Team, layer: PlannedLayer, rows: int) -> None:
     """dx = dy @ weights.T"""
     dx, dy = layer.dx, layer.dy
     height = pieces(dy.columns, LANES) * LANES + 1
@@ -116,7 +118,7 @@ def input_gradient(team: Team, layer: Layer, rows: int) -> None:
 
 @kernel
 def weight_gradient(
-    team: Team, layer: Layer, x: Matrix, rows: int, in_use: Integers, based: bool, add: bool
+    team: Team, layer: PlannedLayer, x: Matrix, rows: int, in_use: Integers, based: bool, add: bool
 ) -> None:
     """Set the gradient to x.T @ dy and, for the bias, dy's sum over rows. Or `add` those to it."""
     dy, gradient = layer.dy, layer.gradient

@@ -5,7 +5,7 @@ from mlplab.training.kernels.functions import first_lanes, total
 from mlplab.training.kernels.language import kernel
 from mlplab.training.kernels.linear import set_or_add
 from mlplab.training.kernels.memory import load, store
-from mlplab.training.kernels.plan import LANES, Layer, Team
+from mlplab.training.kernels.plan import LANES, PlannedLayer, Team
 from mlplab.training.kernels.team import own_strips, share, wait
 from mlplab.training.kernels.vectors import fma, full, sqrt
 
@@ -14,7 +14,7 @@ _MEAN, _VARIANCE, _INVERSE = range(3)  # the rows of BatchNorm's `kept`
 
 
 @kernel
-def layer_forward(team: Team, layer: Layer, rows: int) -> None:
+def layer_forward(team: Team, layer: PlannedLayer, rows: int) -> None:
     """It leaves 1 / each row's deviation in `kept`."""
     x, weights, units = layer.x, layer.weights, layer.x.columns
     for row in share(team, rows):
@@ -35,7 +35,7 @@ def layer_forward(team: Team, layer: Layer, rows: int) -> None:
 
 
 @kernel
-def layer_backward(team: Team, layer: Layer, rows: int, add: bool) -> None:
+def layer_backward(team: Team, layer: PlannedLayer, rows: int, add: bool) -> None:
     x, dy, gradient, units = layer.x, layer.dy, layer.gradient, layer.x.columns
     for row in share(team, rows):
         sums = along_x = full(0, LANES)
@@ -59,7 +59,7 @@ def layer_backward(team: Team, layer: Layer, rows: int, add: bool) -> None:
 
 
 @kernel
-def batch_forward(team: Team, layer: Layer, rows: int, training: bool) -> None:
+def batch_forward(team: Team, layer: PlannedLayer, rows: int, training: bool) -> None:
     x, kept = layer.x, layer.kept
     for column in own_strips(team, x):
         mean, variance = load(kept, _MEAN, column, LANES), load(kept, _VARIANCE, column, LANES)
@@ -86,7 +86,7 @@ def batch_forward(team: Team, layer: Layer, rows: int, training: bool) -> None:
 
 
 @kernel
-def batch_backward(team: Team, layer: Layer, rows: int, add: bool) -> None:
+def batch_backward(team: Team, layer: PlannedLayer, rows: int, add: bool) -> None:
     x, dy = layer.x, layer.dy
     own = 1 / rows if rows > 1 else 0.0  # a lone row has no say in the statistics
     for column in own_strips(team, x):

@@ -47,7 +47,7 @@ class Matrix(NamedTuple):
     columns: int
 
 
-class Layer(NamedTuple):
+class PlannedLayer(NamedTuple):
     kind: int  # in LAYERS
     x: Matrix  # [rows, inputs]; a first layer reads `Inputs.x` instead
     y: Matrix  # [rows, outputs]; most activations overwrite x
@@ -67,7 +67,7 @@ class Layer(NamedTuple):
 class Network(NamedTuple):
     """One trial."""
 
-    layers: Annotated[np.ndarray, Layer]
+    layers: Annotated[np.ndarray, PlannedLayer]
     optimizer: int  # in OPTIMIZERS
     settings: Doubles  # the optimiser's
     rates: Doubles  # the learning rate at each step of this block
@@ -85,7 +85,7 @@ class Bundle(NamedTuple):
     A trial that begins with an embedding has a bundle to itself.
     """
 
-    first: Layer
+    first: PlannedLayer
     networks: Annotated[np.ndarray, Network]
     # A step of plain SGD needs no stored gradient. The loss's gradient is multiplied by minus the
     # rate, and each `gradient` is the weights themselves, to which the backward pass adds.

@@ -3,7 +3,7 @@
 from mlplab.training.kernels.functions import total
 from mlplab.training.kernels.language import TARGET, Vector, inlined, kernel
 from mlplab.training.kernels.memory import read, write
-from mlplab.training.kernels.plan import LANES, OPTIMIZERS, Doubles, Layer, Network, Team
+from mlplab.training.kernels.plan import LANES, OPTIMIZERS, Doubles, Network, PlannedLayer, Team
 from mlplab.training.kernels.team import own_strips, wait
 from mlplab.training.kernels.vectors import fma, full, lane, magnitude, sqrt, where
 
@@ -28,7 +28,7 @@ def _power(base: float, exponent: int) -> float:
 
 
 @kernel
-def _sgd(layer: Layer, own: range, settings: Doubles, rate: float, clip: float) -> None:
+def _sgd(layer: PlannedLayer, own: range, settings: Doubles, rate: float, clip: float) -> None:
     weights, decay, momentum = layer.weights.values, settings[0], settings[1]
     nesterov = settings[2]
     for i in range(own.start, own.stop, LANES):
@@ -43,7 +43,13 @@ def _sgd(layer: Layer, own: range, settings: Doubles, rate: float, clip: float) 
 
 @kernel
 def _adam(
-    layer: Layer, own: range, settings: Doubles, rate: float, clip: float, step: int, coupled: bool
+    layer: PlannedLayer,
+    own: range,
+    settings: Doubles,
+    rate: float,
+    clip: float,
+    step: int,
+    coupled: bool,
 ) -> None:
     """Adam's weight decay is `coupled`: a part of the gradient. AdamW's is not."""
     weights, averages = layer.weights.values, layer.averages
@@ -65,7 +71,7 @@ def _adam(
 
 
 @kernel
-def _rmsprop(layer: Layer, own: range, settings: Doubles, rate: float, clip: float) -> None:
+def _rmsprop(layer: PlannedLayer, own: range, settings: Doubles, rate: float, clip: float) -> None:
     weights, averages = layer.weights.values, layer.averages
     decay, momentum, alpha, eps = settings[0], settings[1], settings[2], max(settings[3], 1e-37)
     least = min(_NEGLIGIBLE, eps * eps * 1e-14)

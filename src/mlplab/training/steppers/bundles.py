@@ -31,7 +31,7 @@ class CompiledTrial:
     rates: np.ndarray  # the kernels read this, [steps]
     totals: np.ndarray  # and add to this
     place: int = 0  # among the trials that read its batches
-    planned: list[plan.Layer] = field(default_factory=list)  # one for each of `layers`
+    planned: list[plan.PlannedLayer] = field(default_factory=list)  # one for each of `layers`
 
     def snapshot(self) -> Snapshot:
         found = Snapshot({}, {kind: {} for kind in self.config.optimizer.averages})
@@ -104,7 +104,7 @@ class _Planner:
         weights = memory.matrix(round_up(x.columns, GROUP) + 1, width)
         gradient, nothing = self._gradient(weights, "first"), memory.nothing
         kind = plan.LAYERS.index("Linear")
-        first = plan.Layer(
+        first = plan.PlannedLayer(
             kind, x, y, nothing, dy, weights, gradient, nothing.values, nothing, 0.0, 0, _NO_SOURCES
         )
         start = 0
@@ -124,7 +124,7 @@ class _Planner:
         memory = self.memory
         y, dy = (memory.shared((role, 0), x.rows, layer.outputs) for role in ("y", "dy"))
         weights = memory.matrix(3, layer.outputs)
-        first = plan.Layer(
+        first = plan.PlannedLayer(
             plan.LAYERS.index(layer.kind),
             *(x, y, memory.nothing, dy),
             weights=weights,
@@ -141,7 +141,7 @@ class _Planner:
             trial.planned.append(self._next_layer(trial, later, 0))
         return Bundle(first, plan.pack([_network(trial)]), self.folded)
 
-    def _next_layer(self, trial: CompiledTrial, layer: Layer, place: int) -> plan.Layer:
+    def _next_layer(self, trial: CompiledTrial, layer: Layer, place: int) -> plan.PlannedLayer:
         """Its x and dx are the y and dy of the layer before. It shares what it can with those:
 
         a layer with weights     a new y, a new dy
@@ -163,7 +163,7 @@ class _Planner:
             kept = memory.matrix(x.rows, LANES)
         elif isinstance(layer, BatchNorm):
             kept = memory.matrix(3, layer.outputs)
-        return plan.Layer(
+        return plan.PlannedLayer(
             plan.LAYERS.index(layer.kind),
             *(x, y, dx, dy),
             weights=weights,
