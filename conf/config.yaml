@@ -17,8 +17,10 @@ seed: 0
 monitor: val/acc # picks the best epoch and the winner; val/loss breaks ties
 decision: auto # which class to answer with: likeliest, or balanced, which suits val/balanced_acc
 checkpoint: best # the epoch that counts: best, by the monitor, or last
+average: 0.0 # validate and keep the weights' average over about this share of the latest epochs
 init_from: null # a stored run, whose weights training starts from
 patience: null # stop a trial after this many epochs without a new best
+ensemble: false # end a sweep by choosing a blend, as `mlplab ensemble` does
 engine: auto # auto, stacked or autograd
 watch: auto # histograms, images and the graph in TensorBoard; auto means for a single run only
 workers: null # a sweep's processes or a single run's threads; null means the usable cores

@@ -11,3 +11,4 @@ norm: none # none, layer or batch
 embedding: none # of inputs that are numbers: none, scale, piecewise_linear or periodic
 embedding_size: 8 # ramps or cosines for each number
 embedding_frequency: 0.3 # how fast the cosines vary at first
+embedding_haste: null # its gains learn this many times as fast; null is 30, or 1 with SGD

@@ -73,7 +73,7 @@ def _job(stored: StoredJobs, winner: Trial, epochs: int) -> Job:
     changes: dict[str, Any] = {
         f"data.{key}": value for key, value in _ALL_ROWS.items() if key in config["data"]
     }
-    changes |= {"trainer.max_epochs": epochs, "patience": None}
+    changes |= {"trainer.max_epochs": epochs, "patience": None, "ensemble": False}
     # A callback that waits for a validation metric, as EarlyStopping does, would fail without one.
     if isinstance(callbacks := config["trainer"].get("callbacks"), list):
         config["trainer"]["callbacks"] = [c for c in callbacks if "val/" not in json.dumps(c)]

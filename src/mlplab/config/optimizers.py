@@ -19,6 +19,7 @@ from mlplab.config.section import Fraction, OwnPart, Section
 
 class OptimizerConfig(Section):
     torch_class: ClassVar[str]  # its name in torch.optim
+    adaptive: ClassVar[bool] = False  # whether a step's size is free of the gradient's
 
     name: str
     lr: PositiveFloat
@@ -70,6 +71,7 @@ class SGDConfig(OptimizerConfig):
 
 class AdamConfig(OptimizerConfig):
     torch_class = "Adam"
+    adaptive = True
 
     beta1: Fraction = 0.9
     beta2: Fraction = 0.999
@@ -90,6 +92,7 @@ class AdamWConfig(AdamConfig):
 
 class RMSpropConfig(OptimizerConfig):
     torch_class = "RMSprop"
+    adaptive = True
 
     alpha: Fraction = 0.99
     momentum: Fraction = 0.0

@@ -44,6 +44,7 @@ class MLPConfig(TargetConfig):
     embedding: EmbeddingName = "none"
     embedding_size: Annotated[int, Field(ge=1, le=QUANTILES)] = 8
     embedding_frequency: PositiveFloat = 0.3
+    embedding_haste: PositiveFloat | None = 1.0
 
     @model_validator(mode="after")
     def _sizes_from_width_and_depth(self) -> Self:
@@ -189,9 +190,11 @@ class TrialConfig(Section):
     monitor: str = "auto"
     decision: Literal["auto", "likeliest", "balanced"] = "likeliest"
     checkpoint: Literal["best", "last"] = "best"
+    average: Fraction = 0.0
     init_from: PathName | None = None
     patience: PositiveInt | None = None
     engine: Literal["auto", "stacked", "autograd"] = "auto"
+    ensemble: bool = False
     watch: bool | Literal["auto"] = False
     workers: PositiveInt | None = None
     save_seconds: NonNegativeFloat = 30.0

@@ -62,8 +62,8 @@ class Embedding(Layer):
     ramps: tuple[tuple[float, float], ...]  # where each starts and ends at first
     frequency: float  # the standard deviation of the cosines' first slopes
     # The gains are stored divided by this, so that Adam changes them this many times as fast.
-    haste: ClassVar[float] = 1.0
-    first_gain: ClassVar[float] = 0.3  # of each function. That of an input is 1.
+    haste: float
+    first_gain: ClassVar[float] = 0.2  # of each function. That of an input is 1.
 
     @property
     def kind(self) -> str:
@@ -167,6 +167,7 @@ def mlp_layers(
     embedding: EmbeddingName = "none",
     embedding_size: int = 8,
     embedding_frequency: float = 0.3,
+    embedding_haste: float = 1.0,
     quantiles: Mapping[int, Sequence[float]] | None = None,
 ) -> tuple[Layer, ...]:
     """Any embedding; Linear, norm, activation and Dropout for each hidden size; and then Linear.
@@ -188,10 +189,9 @@ def mlp_layers(
         layers.append(Linear(f"linear{number}", outputs, inputs, init, bias_init, init_scale))
 
     if embedding != "none":
-        numbers = quantiles or {}
-        layers.append(
-            _embedding(embedding, in_features, numbers, embedding_size, embedding_frequency)
-        )
+        sources, ramps = _functions(embedding, quantiles or {}, embedding_size)
+        settings = embedding, sources, ramps, embedding_frequency, embedding_haste
+        layers.append(Embedding("embedding", len(sources) + in_features, *settings))
     for i, (units, rate) in enumerate(zip(sizes, dropout_rates(dropout, len(sizes)), strict=True)):
         add_linear(i, units)
         if norm != "none":
@@ -217,13 +217,10 @@ def dropout_rates(dropout: float | Sequence[float], depth: int) -> Sequence[floa
     return dropout
 
 
-def _embedding(
-    function: EmbeddingName,
-    inputs: int,
-    quantiles: Mapping[int, Sequence[float]],
-    size: int,
-    frequency: float,
-) -> Embedding:
+def _functions(
+    function: EmbeddingName, quantiles: Mapping[int, Sequence[float]], size: int
+) -> tuple[tuple[int, ...], tuple[tuple[float, float], ...]]:
+    """An embedding's `sources` and `ramps`."""
     sources: list[int] = []
     ramps: list[tuple[float, float]] = []
     for source, values in quantiles.items():
@@ -233,8 +230,7 @@ def _embedding(
             ends = sorted({values[round(i * (len(values) - 1) / size)] for i in range(size + 1)})
             sources += [source] * (len(ends) - 1)
             ramps += pairwise(ends)
-    outputs = len(sources) + inputs
-    return Embedding("embedding", outputs, function, tuple(sources), tuple(ramps), frequency)
+    return tuple(sources), tuple(ramps)
 
 
 def by_linear(layers: Sequence[Layer]) -> list[list[Layer]]:

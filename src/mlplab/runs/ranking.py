@@ -18,7 +18,7 @@ from mlplab.runs.trial import Record, Result, Setting, Status, Trial
 
 # Settings that say how or where a trial ran, not what it computed. They count only if swept.
 _INCIDENTAL = {"engine", "workers", "save_seconds", "watch", "name", "tags", "notes"}
-_INCIDENTAL |= {"data.root", "data.mirror", "trainer.accelerator"}
+_INCIDENTAL |= {"ensemble", "data.root", "data.mirror", "trainer.accelerator"}
 REPEAT_KEYS = ("seed", "data.fold")
 WHAT_PARTS_CONTESTS = "data, split, folds or monitor"
 # A configuration has the worst status among its repeats.

@@ -58,6 +58,8 @@ def prepare(
             checked.add(key)
         if (key := job.config.data.model_dump_json()) not in infos:
             infos[key] = datasets.load(job.config).info
+        if single and job.config.ensemble:
+            raise InputError("ensemble=true: a blend needs a sweep, so add -m and several values")
         config = _resolve(job, infos[key])
         info = infos[key]
         if isinstance(config.model, MLPConfig):
@@ -109,7 +111,11 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
     model, optimizer, typed = config.model, config.optimizer, by_key(job.overrides)
     if isinstance(model, MLPConfig):
         init, bias_init = resolve_init(model.activation, model.init, model.bias_init)
-        model = model.model_copy(update={"init": init, "bias_init": bias_init})
+        settled: dict[str, object] = {"init": init, "bias_init": bias_init}
+        if model.embedding_haste is None:  # under SGD, the gains' steps would grow as its square
+            hurried = optimizer.adaptive and model.embedding != "none"
+            settled["embedding_haste"] = 30.0 if hurried else 1.0
+        model = model.model_copy(update=settled)
     elif isinstance(model, OwnModel):
         model = without_inherited_keys("model", model, typed, job.choices)
     if isinstance(optimizer, OwnOptimizer):

@@ -78,6 +78,7 @@ def _memory_needed(config: TrialConfig, record: Record, stepper: StepperName | N
     # Weights live in the stack, in the last and best snapshots, and in a checkpoint being written;
     # an optimiser's averages do too.
     numbers = record.parameters * (7 + 4 * max(1, len(config.optimizer.averages)))
+    numbers += 4 * record.parameters if config.average else 0
     rows, info = max(batch_rows(config, record.data.rows), 32), record.data
     if stepper == "compiled":
         rows = max(pass_rows(config, info), 32)

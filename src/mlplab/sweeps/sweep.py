@@ -23,6 +23,7 @@ from mlplab.config.search import SamplingConfig, SearchConfig
 from mlplab.config.space import Space, check_size
 from mlplab.config.validate import foreign_targets, load_stored, validate_search
 from mlplab.errors import InputError, Interrupted
+from mlplab.inference.ensemble import choose_and_store_blend
 from mlplab.machine import usable_cores
 from mlplab.runs.code_diff import keep_code
 from mlplab.runs.damage import name_damage
@@ -56,7 +57,7 @@ from mlplab.sweeps.resources import check_memory, free_memory, usable_gpus
 from mlplab.sweeps.scheduler import Scheduler
 from mlplab.sweeps.search import Search, make_search
 from mlplab.terminal import make_console, short_path
-from mlplab.text import counted
+from mlplab.text import counted, printable
 from mlplab.training.choice import choose_device, kernel_target, stepper_of
 from mlplab.training.init_from import load_recorded_weights
 from mlplab.training.kernels.library import load_kernels
@@ -71,6 +72,7 @@ class Sweep:
         self.datasets, self.provenance = Datasets(), capture()
         self._manifest = Manifest(trials=[], search={})
         self._code: str | None = None  # what to say about the run's code.diff
+        self._trust = True  # in the code that its trials name
         self._workers = ExitStack()
         self._scheduler: Scheduler | None = None
 
@@ -193,6 +195,16 @@ class Sweep:
         leaderboard = Leaderboard(self.trials)
         write_overviews(self.run, leaderboard)
         announce_end(make_console(), self.run, leaderboard)
+        if not self.single and self.trials[0].config.ensemble:
+            self._blend()
+
+    def _blend(self) -> None:
+        try:
+            lines = choose_and_store_blend(self.run, self.trials, trust=self._trust)
+        except InputError as error:  # the trials and their leaderboard stand all the same
+            lines = [f"No blend was chosen. {error}"]
+        for line in ["", *lines]:
+            make_console().print(printable(line))
 
     def _check(self, jobs: Sequence[Job], probes: Sequence[Job] = ()) -> list[Trial]:
         """The jobs as trials, checked against the data and this machine. Nothing is written."""
@@ -294,7 +306,7 @@ class Sweep:
 
     def _check_stored(self, trials: Sequence[Trial], needed: Sequence[Trial], trust: bool) -> None:
         """That the needed ones could train here, on the data that they had. Nothing is written."""
-        self.datasets = Datasets.for_stored(trials, trust=trust)
+        self.datasets, self._trust = Datasets.for_stored(trials, trust=trust), trust
         for trial in needed:
             load_stored(trial.record.config, trust=trust)
         for trial in needed:

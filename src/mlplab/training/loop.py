@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from pytorch_lightning import Trainer
+from pytorch_lightning import Callback, Trainer
 
 from mlplab.config.build import build_network
 from mlplab.config.schema import TrialConfig
@@ -23,7 +23,7 @@ from mlplab.runs.metrics import Metrics
 from mlplab.runs.trial import Status, Trial
 from mlplab.runs.validation import MAX_OUTPUTS, Validation, write_validation
 from mlplab.training import lightning_private
-from mlplab.training.callbacks import Recorder
+from mlplab.training.callbacks import Averager, Recorder
 from mlplab.training.choice import stepper_of
 from mlplab.training.engines.autograd import AutogradModule
 from mlplab.training.engines.base import EngineModule, Snapshot
@@ -113,7 +113,7 @@ class _Training:
     def _fit(self, states: list[TrialState], until: int) -> None:
         snapshots = list(map(_starting_point, states))
         recorder = Recorder(states, until, lambda: self._tell(states, concluded=False))
-        trainer = self._trainer(states, recorder)
+        trainer = self._trainer(states, Averager(states), recorder)
         lightning_private.start_at_epoch(trainer, states[0].epoch)
         with self._engine(states, snapshots) as engine:
             watched = self._batches(engine, engine.watched, trainer)
@@ -181,7 +181,7 @@ class _Training:
         with closing(stepper):
             yield StackedModule(stepper)
 
-    def _trainer(self, states: list[TrialState], *callbacks: Recorder) -> Trainer:
+    def _trainer(self, states: list[TrialState], *callbacks: Callback) -> Trainer:
         longest = max(states, key=lambda state: state.config.trainer.max_epochs)
         config, logger = longest.config.trainer, None
         if longest.trial.record.engine == "stacked":

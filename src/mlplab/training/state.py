@@ -28,6 +28,7 @@ class Progress:
     best_epoch: int | None = None  # the one that counts, which checkpoint=last makes the latest
     peak_epoch: int | None = None  # the best by the monitor
     best_weights: Weights = field(default_factory=dict)
+    average: Weights = field(default_factory=dict)  # of the weights, if the trial keeps one
     curves_size: int = 0
     stopped: bool = False  # by the Trainer, as with max_steps or an EarlyStopping callback
 
@@ -68,6 +69,17 @@ class TrialState:
         done = progress.stopped or gave_up or self.epoch >= config.trainer.max_epochs
         return "finished" if done else None
 
+    def next_average(self, weights: Weights) -> Weights:
+        """The running average, if the epoch under way ended with these weights."""
+        old, epochs = self.progress.average, self.config.average * (self.epoch + 1)
+        if epochs <= 1:
+            return weights
+        # Not `lerp`, which rounds differently from one processor to the next.
+        return {
+            name: old[name] + (new - old[name]) * (1 / epochs) if new.is_floating_point() else new
+            for name, new in weights.items()
+        }
+
     def add_epoch(self, metrics: Metrics, snapshot: Snapshot, stopped: bool) -> None:
         progress, monitor = self.progress, self.trial.record.monitor
         self.curves.add_scalars(metrics, self.epoch + 1)
@@ -80,15 +92,16 @@ class TrialState:
             monitor is None or monitor not in best or score(metrics, monitor) > score(best, monitor)
         )
         counts = improved or (self.config.checkpoint == "last" and not diverged(metrics))
+        average = self.next_average(snapshot.weights) if self.config.average else {}
+        validated = snapshot.validated or average or snapshot.weights
         self.progress = Progress(
             [*progress.history, metrics],
             snapshot.weights,
             snapshot.training,
             best_epoch=self.epoch + 1 if counts else progress.best_epoch,
             peak_epoch=self.epoch + 1 if improved else peak,
-            best_weights=(snapshot.validated or snapshot.weights)
-            if counts
-            else progress.best_weights,
+            best_weights=validated if counts else progress.best_weights,
+            average=average,
             curves_size=self.curves.size,
             stopped=stopped,
         )

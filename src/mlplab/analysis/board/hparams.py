@@ -18,7 +18,7 @@ from mlplab.runs.trial import Setting, Trial
 from mlplab.text import printable, setting
 
 # These say where a trial ran, or repeat the column of their group.
-_LEFT_OUT = {"workers", "watch", "save_seconds", "optimizer.name", "schedule.name"}
+_LEFT_OUT = {"workers", "watch", "save_seconds", "ensemble", "optimizer.name", "schedule.name"}
 
 
 @dataclass(frozen=True)

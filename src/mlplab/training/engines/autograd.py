@@ -131,22 +131,28 @@ class AutogradModule(EngineModule):
     def on_validation_epoch_start(self) -> None:
         # Validation may come in mid-epoch, or a callback may have swapped in averaged weights.
         if self.config.trainer.others:
-            self._validated = on_host(self.network.state_dict())
+            self._validated = self.weights(0)
 
     def collect(self, split: Split) -> None:
         super().collect(split)
         known = {name: float("nan") if v is None else v for name, v in self.metrics[0].items()}
         self.log_dict(known, logger=False, sync_dist=True)  # for callbacks such as EarlyStopping
 
+    def weights(self, trial: int) -> Weights:
+        return on_host(self.network.state_dict())
+
+    def set_weights(self, trial: int, weights: Weights) -> None:
+        self.network.load_state_dict(weights)
+
     def snapshot(self, trial: int) -> Snapshot:
         training = {name: part.state_dict() for name, part in self._stateful().items()}
         # Lightning's own resume skips hooks and may repeat an epoch's end, so only this is kept.
         training["steps"] = lightning_private.step_counts(self.trainer)
         validated, self._validated = self._validated, None
-        return Snapshot(on_host(self.network.state_dict()), on_host(training), validated)
+        return Snapshot(self.weights(trial), on_host(training), validated)
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.network.load_state_dict(snapshot.weights)
+        self.set_weights(0, snapshot.weights)
         self._resumed = copy.deepcopy(snapshot.training)
 
     def on_train_start(self) -> None:

@@ -53,6 +53,13 @@ class EngineModule(LightningModule, ABC):
         self.metrics: list[Metrics] = [{} for _ in configs]  # the current epoch's
 
     @abstractmethod
+    def weights(self, trial: int) -> Weights:
+        """Copies, on the CPU."""
+
+    @abstractmethod
+    def set_weights(self, trial: int, weights: Weights) -> None: ...
+
+    @abstractmethod
     def snapshot(self, trial: int) -> Snapshot: ...
 
     @abstractmethod

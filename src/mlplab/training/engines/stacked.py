@@ -10,6 +10,7 @@ from torch import Tensor
 
 from mlplab.config.schema import TrainerConfig
 from mlplab.data.info import Split
+from mlplab.models.weights import Weights
 from mlplab.training.engines.base import Batch, EngineModule, Snapshot
 from mlplab.training.steppers.base import Stepper
 
@@ -39,6 +40,12 @@ class StackedModule(EngineModule):
     def evaluated(self, split: Split) -> Sequence[Batch]:
         targets = [source.splits.rows[split].y for source in self.stepper.data]
         return list(zip(self.stepper.outputs(split), targets, strict=True))
+
+    def weights(self, trial: int) -> Weights:
+        return self.stepper.weights(trial)
+
+    def set_weights(self, trial: int, weights: Weights) -> None:
+        self.stepper.set_weights(trial, weights)
 
     def snapshot(self, trial: int) -> Snapshot:
         return self.stepper.snapshot(trial)

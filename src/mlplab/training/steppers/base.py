@@ -12,6 +12,7 @@ from torch import Tensor
 from mlplab.config.schema import ScheduleConfig, TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import TensorDataModule
+from mlplab.models.weights import Weights
 from mlplab.training.engines.base import Snapshot
 from mlplab.training.schedule import rate_factors
 
@@ -38,6 +39,13 @@ class Stepper(ABC):
     @abstractmethod
     def outputs(self, split: Split) -> Sequence[Tensor]:
         """Each trial's outputs for the split's rows, [rows, outputs], on the CPU."""
+
+    @abstractmethod
+    def weights(self, trial: int) -> Weights:
+        """Copies, on the CPU."""
+
+    @abstractmethod
+    def set_weights(self, trial: int, weights: Weights) -> None: ...
 
     @abstractmethod
     def snapshot(self, trial: int) -> Snapshot:

@@ -13,7 +13,8 @@ from mlplab.config.build import build_network
 from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import TensorDataModule
-from mlplab.training.engines.base import Snapshot
+from mlplab.models.weights import Weights
+from mlplab.training.engines.base import Snapshot, on_host
 from mlplab.training.steppers.base import Stepper, grouped
 from mlplab.training.steppers.cohort import Cohort
 from mlplab.training.steppers.probes import can_stand_in
@@ -71,8 +72,16 @@ class BatchedStepper(Stepper):
         by_trial = dict(zip(self._cohort_of, found, strict=True))
         return [by_trial[trial] for trial in range(len(found))]
 
+    def weights(self, trial: int) -> Weights:
+        model, index = self._cohort_of[trial].places[trial]
+        return on_host(model.weights(index))
+
+    def set_weights(self, trial: int, weights: Weights) -> None:
+        model, index = self._cohort_of[trial].places[trial]
+        model.set_weights(index, weights)
+
     def snapshot(self, trial: int) -> Snapshot:
-        return self._cohort_of[trial].snapshot(trial)
+        return Snapshot(self.weights(trial), on_host(self._cohort_of[trial].averages(trial)))
 
     def close(self) -> None:
         pass

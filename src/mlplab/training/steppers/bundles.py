@@ -7,6 +7,7 @@ import numpy as np
 
 from mlplab.config.schema import TrialConfig
 from mlplab.models.layers import BatchNorm, Dropout, Embedding, Layer, LayerNorm, Linear, Shapes
+from mlplab.models.weights import Weights
 from mlplab.objective import Scoring
 from mlplab.training.engines.base import Snapshot
 from mlplab.training.kernels import plan
@@ -33,11 +34,19 @@ class CompiledTrial:
     place: int = 0  # among the trials that read its batches
     planned: list[plan.PlannedLayer] = field(default_factory=list)  # one for each of `layers`
 
+    def weights(self) -> Weights:
+        return {
+            name: tensor
+            for layer, shapes, kind, values in self._stored()
+            if kind is None
+            for name, tensor in to_tensors(layer, shapes, values).items()
+        }
+
     def snapshot(self) -> Snapshot:
-        found = Snapshot({}, {kind: {} for kind in self.config.optimizer.averages})
+        found = Snapshot(self.weights(), {kind: {} for kind in self.config.optimizer.averages})
         for layer, shapes, kind, values in self._stored():
-            tensors = found.training[kind] if kind else found.weights
-            tensors.update(to_tensors(layer, shapes, values))
+            if kind:
+                found.training[kind].update(to_tensors(layer, shapes, values))
         return found
 
     def restore(self, snapshot: Snapshot) -> None:

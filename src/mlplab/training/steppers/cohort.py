@@ -17,7 +17,7 @@ from mlplab.data.module import Batches
 from mlplab.models.dropout import step_keys
 from mlplab.seeds import stream_seed
 from mlplab.training.choice import STACK_PRECISIONS
-from mlplab.training.engines.base import Batch, Snapshot, on_host, seed_generators
+from mlplab.training.engines.base import Batch, seed_generators
 from mlplab.training.steppers.base import Stepper, epoch_rates, steps_per_epoch
 from mlplab.training.steppers.probes import layer_on_the_inputs
 from mlplab.training.steppers.updater import Averages, Updater
@@ -101,10 +101,8 @@ class Cohort:
             ]
             yield torch.cat(outputs, 1), y
 
-    def snapshot(self, trial: int) -> Snapshot:
-        model, index = self.places[trial]
-        averages = self.updater.averages(self.trials.index(trial))
-        return Snapshot(on_host(model.weights(index)), on_host(averages))
+    def averages(self, trial: int) -> Averages:
+        return self.updater.averages(self.trials.index(trial))
 
     def resume(self, trial: int, averages: Averages, epoch: int) -> None:
         self.updater.resume(self.trials.index(trial), averages, epoch * self.steps)

@@ -15,7 +15,7 @@ from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Rows
 from mlplab.models.dropout import step_keys
 from mlplab.models.layers import count_parameters
-from mlplab.models.weights import initial_weights
+from mlplab.models.weights import Weights, initial_weights
 from mlplab.training.choice import kernel_target
 from mlplab.training.engines.base import Snapshot
 from mlplab.training.kernels import plan
@@ -103,6 +103,12 @@ class CompiledStepper(Stepper):
             by_trial = torch.from_numpy(to_array(kept)).unflatten(0, (-1, count))
             found |= {id(trial): by_trial[trial.place].T for trial in readers.trials}
         return [found[id(trial)] for trial in self._trials]
+
+    def weights(self, trial: int) -> Weights:
+        return self._trials[trial].weights()
+
+    def set_weights(self, trial: int, weights: Weights) -> None:
+        self._trials[trial].restore(Snapshot(weights, {}))
 
     def snapshot(self, trial: int) -> Snapshot:
         return self._trials[trial].snapshot()

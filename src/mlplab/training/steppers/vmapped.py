@@ -78,6 +78,10 @@ class Vmapped:
         own = {name: tensor.detach()[index].contiguous() for name, tensor in self.tensors.items()}
         return {name: own[self._names[name]] for name in self._saved}
 
+    def set_weights(self, index: int, weights: Weights) -> None:
+        for name in self._saved:
+            self.tensors[self._names[name]].detach()[index] = weights[name]
+
 
 def _from_product(layer: Any, product: Tensor, rows: Tensor, input: Tensor) -> Tensor:
     """A linear layer's output. The product with `rows` serves only if they really are its input."""
