@@ -213,3 +213,49 @@ def test_a_folder_of_sweeps_gives_its_winner_or_says_why_not(train, predict, mlp
     train(f"{options} data=moons", "study/other")
     assert "differ in data" in mlplab(f"predict study {points}", status=2).err
     assert predict(f"{points} --where data=spirals", "study") == predict(points, "study/fast")
+
+
+def test_a_npz_file_gives_its_test_inputs_which_need_no_labels(train, predict, mlplab):
+    x = np.random.default_rng(0).normal(size=(50, 3))
+    np.savez("d.npz", train_rows=x[5:], train_y=x[5:].sum(1), test_rows=x[:5])
+    run = train("data=arrays data.path=d.npz data.inputs=rows trainer.max_epochs=1 watch=false")
+    found = [float(row["prediction"]) for row in predict("d.npz")]
+    assert found == pytest.approx(load(run).predict(x[:5]))
+    assert "used test_rows of d.npz" in predict.notes
+    np.savez("d.npz", other=x)
+    assert "needs an array named x" in mlplab("predict run d.npz", status=2).err
+
+
+def test_out_of_fold_rows_of_arrays_are_in_the_files_order(train, predict, mlplab):
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    splits = {"train": slice(40), "val": slice(40, 50), "test": slice(50, 60)}
+    groups = np.r_[59, 1:60]  # the first row is left out, as its group is in the test set
+    arrays = {"x": x, "y": x.sum(1), "groups": groups}
+    np.savez(
+        "d.npz", **{f"{n}_{s}": a[part] for n, a in arrays.items() for s, part in splits.items()}
+    )
+    run = train(
+        "data=arrays data.path=d.npz data.folds=2 trainer.max_epochs=1 watch=false workers=1"
+    )
+    rows = predict("--out-of-fold")
+    parts = [row["held_out"] for row in rows]
+    assert (parts[0], set(parts[1:50]), parts[50:]) == ("", {"fold 0", "fold 1"}, ["test"] * 10)
+    for part, folder in {"fold 0": run / "0", "fold 1": run / "1", "test": run}.items():
+        own = [i for i in range(60) if parts[i] == part]
+        found = np.array([float(rows[i]["prediction"]) for i in own])
+        assert found == pytest.approx(load(folder).predict(x[own]), rel=1e-5, abs=1e-6)
+        if part != "test":
+            mse = np.square(found - x[own].sum(1)).mean()
+            assert mse**0.5 == pytest.approx(result(folder)["metrics"]["val/rmse"], rel=1e-4)
+    assert "that is the input" in mlplab("predict run --out-of-fold -o d.npz", status=2).err
+
+
+def test_out_of_fold_images_are_named_by_their_files(train, predict):
+    for i in range(20):
+        Path("pics", "ab"[i % 2]).mkdir(parents=True, exist_ok=True)
+        Image.new("L", (2, 2), 10 * i).save(f"pics/{'ab'[i % 2]}/{i}.png")
+    train("data=image_folder data.path=pics trainer.max_epochs=1 watch=false")
+    held = [row for row in predict("--out-of-fold") if row["held_out"]]
+    assert len(held) == 6
+    expected = probabilities(predict(" ".join(row["file"] for row in held)))
+    assert probabilities(held) == pytest.approx(expected, abs=1e-5)

@@ -21,14 +21,14 @@ _FILE_OPTIONS = ("invert", "header", "encoding", "delimiter", "decimal", "date_o
 def register(commands: Commands) -> None:
     parser = add_command(commands, predict, trust=True)
     add_model_arguments(parser)
-    about = "a table, a .npy array, or images and folders of them"
+    about = "a table, a .npy or .npz file, or images and folders of them"
     # With nargs="*", argparse would miss a FILE that comes after an option.
     files = parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help=about)
     files.required = False
     parser.add_argument("-o", "--output", metavar="OUT", type=Path, help="default: print it")
     about = "copy this column of a table to the output"
     parser.add_argument("--keep", metavar="COLUMN", action="append", default=[], help=about)
-    about = "in place of FILE: each row of the training table, from the networks that held it out"
+    about = "in place of FILE: each row of the training data, from the networks that held it out"
     parser.add_argument("--out-of-fold", action="store_true", help=about)
     _add_file_options(parser)
 
@@ -96,7 +96,7 @@ def predict(args: argparse.Namespace) -> int:
         if args.out_of_fold:
             data = StoredData(trust=args.trust)
             found = out_of_fold(model, data, args.keep)
-            _check_output(args.output, list(data.table(selection.trials[0]).paths))
+            _check_output(args.output, data.files())
         else:
             _check_output(args.output, args.files)
             found = predict_files(

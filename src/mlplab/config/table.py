@@ -2,14 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    Field,
-    NonNegativeInt,
-    PlainSerializer,
-    PositiveInt,
-    ValidationInfo,
-    field_validator,
-)
+from pydantic import PlainSerializer, PositiveInt, field_validator
 
 from mlplab.config.data import Name, Names, PathName, SplitData
 from mlplab.config.section import Fraction
@@ -26,8 +19,6 @@ class TableData(SplitData):
     max_categories: PositiveInt | None = 100
     test_path: PathName | None = None
     test_fraction: Fraction = 0.2
-    folds: Annotated[int, Field(ge=2, le=100)] | None = None
-    fold: NonNegativeInt | None = None
     group: Name | None = None
     time: Name | None = None
     duplicates: Literal["together", "anywhere"] = "together"
@@ -46,13 +37,3 @@ class TableData(SplitData):
         if value is None or value == []:
             raise ValueError("data=table needs data.path=FILE and data.target=COLUMN")
         return value
-
-    @field_validator("fold")
-    @classmethod
-    def _one_of_the_folds(cls, fold: int | None, info: ValidationInfo) -> int | None:
-        if fold is not None and fold >= (info.data.get("folds") or 0):
-            raise ValueError("should be less than data.folds")
-        return fold
-
-    def fold_overrides(self) -> list[str]:
-        return [f"data.fold={fold}" for fold in range(self.folds or 0) if self.fold is None]

@@ -8,17 +8,11 @@ import numpy as np
 
 from mlplab.data.image_files import natural_order
 from mlplab.data.info import DataInfo, Split
-from mlplab.data.labelled import LabelledFiles, Part
-from mlplab.data.npz import Npz
-from mlplab.data.splits import Dataset
+from mlplab.data.labelled import Contents, LabelledFiles, Part
+from mlplab.data.npz import GROUPS, INPUTS, LABELS, NAMES, Npz
 from mlplab.errors import InputError
 from mlplab.text import counted, listed
 
-# np.savez(FILE, x, y) names its arrays arr_0 and arr_1.
-_INPUTS = ["x", "inputs", "input", "images", "image", "imgs", "data", "features", "arr_0"]
-_LABELS = ["y", "labels", "label", "targets", "target", "outputs", "output", "arr_1"]
-_GROUPS = ["groups", "group"]
-_NAMES = ["class_names", "target_names", "label_names", "classes"]
 _CHANNELS = (1, 3, 4)
 _LARGEST = np.array([np.finfo(np.float32).max])  # an array, so that float16 is compared as float32
 _FEW_CLASSES, _MOST_CLASSES = 10, 10_000
@@ -52,25 +46,23 @@ class Arrays(LabelledFiles):
     def reading(self) -> tuple[Hashable, ...]:
         return self.inputs, self.target, self.task
 
-    def read(self) -> Dataset:
+    def read(self) -> Contents:
         file = Npz(self.path)
-        inputs = self._find(file, "inputs", self.inputs, _INPUTS)
-        labels = self._find(file, "target", self.target, _LABELS)
-        groups = self._find(file, "group", self.group, _GROUPS)
-        names = file.find(_NAMES)
+        inputs = self._find(file, "inputs", self.inputs, INPUTS)
+        labels = self._find(file, "target", self.target, LABELS)
+        groups = self._find(file, "group", self.group, GROUPS)
+        names = file.find(NAMES)
         self._check_shapes(file, inputs, labels, groups)
         self._check_size(file, list(inputs.values()), [*labels.values(), *groups.values(), names])
 
         notes: list[str] = []
         x, details = self._inputs({name: file.read(name) for name in inputs.values()})
         y = np.concatenate([self._labels(name, file.read(name)) for name in labels.values()])
-        known = None
-        if names and not file.header(names).dtype.hasobject:
-            known = file.read(names).ravel().astype(str).tolist()
+        known = file.label_names()
         y, classes = self._targets(labels["train"], y, known, notes)
         if y.ndim == 2:
             numbered = [f"{labels['train']}_{i}" for i in range(y.shape[1])]
-            details["targets"] = known if known and len(known) == y.shape[1] else numbered
+            details["targets"] = known if len(known) == y.shape[1] else numbered
 
         ys = np.split(y, np.cumsum([len(rows) for rows in x])[:-1])
         parts = {
@@ -81,7 +73,7 @@ class Arrays(LabelledFiles):
             notes.append(f"rows with equal {groups['train']} stay in one split")
         if file.unused:
             notes.append(f"arrays that are not used: {listed(file.unused)}")
-        return self.assemble(parts, classes, notes, **details)
+        return Contents(parts, classes, notes, details)
 
     def _find(self, file: Npz, key: str, given: str | None, usual: list[str]) -> dict[Split, str]:
         found = file.find_by_split([given] if given else usual)
@@ -176,7 +168,7 @@ class Arrays(LabelledFiles):
         return y[:, 0] if y.shape[1:] == (1,) else y
 
     def _targets(
-        self, name: str, y: np.ndarray, known: list[str] | None, notes: list[str]
+        self, name: str, y: np.ndarray, known: list[str], notes: list[str]
     ) -> tuple[np.ndarray, list[str] | None]:
         """Class numbers and the classes' names, or quantities and None."""
         text, task = y.dtype.kind == "U", self.task
@@ -193,7 +185,7 @@ class Arrays(LabelledFiles):
             return self._quantities(name, y), None
         values, numbers = np.unique(y, return_inverse=True)
         whole = not text and bool((values.astype(float) % 1 == 0).all())
-        named = known if known and whole and values[0] >= 0 and values[-1] < len(known) else None
+        named = known if whole and values[0] >= 0 and values[-1] < len(known) else None
         if task == "auto" and not (text or named or len(values) <= 2):
             are_classes = whole and _look_like_classes(name, values, len(y))
             if whole:

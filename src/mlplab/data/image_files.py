@@ -18,11 +18,6 @@ _HIDDEN = ".", "__MACOSX"
 MAX_PIXELS = 40_000_000  # of one image, as it is decoded
 
 
-def find_images(folder: Path) -> tuple[list[Path], list[Path]]:
-    images, others = image_names(folder)
-    return [folder / name for name in images], [folder / name for name in others]
-
-
 def image_names(folder: Path) -> tuple[list[str], list[str]]:
     """The images anywhere below a folder, and the other files, each as `sub/folder/file`."""
     suffixes = tuple(s for s, name in Image.registered_extensions().items() if name in FORMATS)

@@ -13,8 +13,8 @@ import numpy as np
 from mlplab.data.holdout import Holdout
 from mlplab.data.image_cache import decode_all
 from mlplab.data.image_files import FORMATS, image_names, natural_order, stored_size
-from mlplab.data.info import Split
-from mlplab.data.labelled import SPLIT_NAMES, LabelledFiles, Part
+from mlplab.data.info import SPLIT_NAMES, Split
+from mlplab.data.labelled import Contents, LabelledFiles, Part
 from mlplab.data.splits import Dataset
 from mlplab.errors import InputError
 from mlplab.text import counted, listed
@@ -47,7 +47,7 @@ class ImageFolder(LabelledFiles):
     def reading(self) -> tuple[Hashable, ...]:
         return self.size, self.channels
 
-    def read(self) -> Dataset:
+    def read(self) -> Contents:
         notes: list[str] = []
         splits = self._files(notes)
         files = [file for found in splits.values() for file in found]
@@ -73,9 +73,8 @@ class ImageFolder(LabelledFiles):
             rows = slice(start, start := start + len(found))
             parts[split] = Part(x[rows], y[rows], None if groups is None else groups[rows])
         names = [(file.label, file.name, os.path.getsize(file.path)) for file in files]
-        return self.assemble(
-            parts, classes, notes, split=_hash(names, [*map(len, splits.values())])
-        )
+        details = {"split": _hash(names, [*map(len, splits.values())])}
+        return Contents(parts, classes, notes, details, paths)
 
     def _divide(self, dataset: Dataset, holdout: Holdout) -> Dataset:
         """The split is named after files, not pixels, so that sizes share a leaderboard table."""

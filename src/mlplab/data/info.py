@@ -8,6 +8,12 @@ from pydantic import BaseModel
 from mlplab.objective import Classification, Objective, Regression
 
 Split = Literal["train", "val", "test"]
+# What a file or a folder may call each split.
+SPLIT_NAMES: dict[Split, list[str]] = {
+    "train": ["train", "training", "tr"],
+    "val": ["val", "valid", "validation", "dev"],
+    "test": ["test", "testing", "te"],
+}
 QUANTILES = 32  # equal parts
 
 

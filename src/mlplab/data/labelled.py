@@ -2,7 +2,7 @@
 
 import itertools
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,19 +11,12 @@ import numpy as np
 import torch
 
 from mlplab.data.holdout import Holdout, without_validation_set
-from mlplab.data.info import Split
+from mlplab.data.info import SPLIT_NAMES, Split
 from mlplab.data.module import ShiftAndFlip
-from mlplab.data.splits import Dataset, Rows
-from mlplab.data.table.target import Labels, baseline, is_uneven
+from mlplab.data.splits import Dataset, Rows, baseline, is_uneven
 from mlplab.errors import InputError
 from mlplab.machine import free_host_memory
 from mlplab.text import counted, listed
-
-SPLIT_NAMES: dict[Split, list[str]] = {
-    "train": ["train", "training", "tr"],
-    "val": ["val", "valid", "validation", "dev"],
-    "test": ["test", "testing", "te"],
-}
 
 
 class Part(NamedTuple):
@@ -34,6 +27,14 @@ class Part(NamedTuple):
     groups: np.ndarray | None = None
 
 
+class Contents(NamedTuple):
+    parts: dict[Split, Part]
+    classes: list[str] | None
+    notes: list[str]
+    details: dict[str, Any]
+    files: Sequence[str] = ()  # each row's own, if it has one
+
+
 class LabelledFiles(ShiftAndFlip):
     def __init__(
         self, path: str | Path, group: str | None = None, standardize: bool = True, **options: Any
@@ -42,20 +43,31 @@ class LabelledFiles(ShiftAndFlip):
         self.path, self.group = Path(path).expanduser(), group
 
     @abstractmethod
-    def read(self) -> Dataset: ...
+    def read(self) -> Contents: ...
 
     @abstractmethod
     def reading(self) -> tuple[Hashable, ...]:
         """The settings that change what `read` returns, besides `path` and `group`."""
 
-    def load(self) -> Dataset:
+    def contents(self) -> Contents:
         """Only the latest reading is kept for the next fold, since each is large."""
         key = type(self), self.path, self.group, self.reading()
         if self.parsed.get("files", [None])[0] != key:
             self.parsed.pop("files", None)
             self.parsed["files"] = key, self.read()
-        dataset: Dataset = self.parsed["files"][1]
-        return dataset if self.val_fraction else without_validation_set(dataset)
+        return self.parsed["files"][1]
+
+    def load(self) -> Dataset:
+        return self._assemble(self.contents())
+
+    def row_numbers(self) -> dict[Split, np.ndarray]:
+        """Where each split's rows are in `contents`, counted from 1 through all its parts."""
+        contents, parts, start = self.contents(), {}, 1
+        for split, part in contents.parts.items():
+            parts[split] = part._replace(x=start + np.arange(len(part.y)))
+            start += len(part.y)
+        numbered = self.holdout.divide(self._assemble(contents._replace(parts=parts)))
+        return {split: rows.x.numpy() for split, rows in numbered.splits.items()}
 
     def _divide(self, dataset: Dataset, holdout: Holdout) -> Dataset:
         notes = [*dataset.details["summary"]]
@@ -64,9 +76,9 @@ class LabelledFiles(ShiftAndFlip):
         if dataset.test:
             notes.append("it has its own test set, which replaces data.test_fraction")
         dataset = holdout.divide(dataset)
-        details = dataset.details | {"summary": notes, "baseline": _baseline(dataset)}
-        labels = torch.cat([rows.y for split, rows in dataset.splits.items() if split != "test"])
-        uneven = dataset.classes is not None and is_uneven(labels.numpy())
+        y = {split: rows.y.numpy() for split, rows in dataset.splits.items()}
+        details = dataset.details | {"summary": notes, "baseline": baseline(y, dataset.classes)}
+        uneven = dataset.classes is not None and is_uneven(np.concatenate([y["train"], y["val"]]))
         return replace(dataset, details=details, monitor="val/balanced_acc" if uneven else None)
 
     def check_memory(self, needed: int, what: str, advice: str) -> None:
@@ -76,24 +88,24 @@ class LabelledFiles(ShiftAndFlip):
                 f"{free / 2**30:,.1f} GiB is free. {advice}"
             )
 
-    def assemble(
-        self, parts: dict[Split, Part], classes: list[str] | None, notes: list[str], **details: Any
-    ) -> Dataset:
-        parts = _with_groups_apart(parts, notes)
+    def _assemble(self, contents: Contents) -> Dataset:
+        classes, notes = contents.classes, list(contents.notes)
+        parts = _with_groups_apart(contents.parts, notes)
         if not len(parts["train"].y):
             raise InputError(f"{self.path}: every training row's group is also held out")
         if classes is not None:
             self._check_classes(parts, classes, notes)
         rows = {s: Rows(torch.from_numpy(p.x), torch.from_numpy(p.y)) for s, p in parts.items()}
-        return Dataset(
+        dataset = Dataset(
             train=rows["train"],
             val=rows.get("val"),
             test=rows.get("test"),
             classes=classes,
             groups=parts["train"].groups,
             val_groups=parts["val"].groups if "val" in parts else None,
-            details={"summary": notes, **details},
+            details={"summary": notes, **contents.details},
         )
+        return dataset if self.val_fraction else without_validation_set(dataset)
 
     def _check_classes(
         self, parts: dict[Split, Part], classes: list[str], notes: list[str]
@@ -128,11 +140,3 @@ def _with_groups_apart(parts: dict[Split, Part], notes: list[str]) -> dict[Split
             count = counted(int(shared.sum()), f"{earlier} row")
             notes.append(f"left out {count} whose group is also in {later}")
     return parts
-
-
-def _baseline(dataset: Dataset) -> dict[str, Any]:
-    splits = dataset.splits
-    y = torch.cat([rows.y for rows in splits.values()]).numpy()
-    ends = np.cumsum([len(rows.y) for rows in splits.values()])
-    rows: dict[str, Any] = dict(zip(splits, np.split(np.arange(len(y)), ends[:-1]), strict=True))
-    return baseline(Labels(y, dataset.classes), rows)

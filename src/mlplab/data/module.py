@@ -75,13 +75,16 @@ class TensorDataModule(LightningDataModule, ABC):
                 raise InputError(f"augment turned {list(x.shape)} into {list(varied.shape)}")
             yield Rows(varied, y)
 
+    @property
+    def holdout(self) -> Holdout:
+        return Holdout(self.val_fraction, self.split_seed, **self._holdout_keys)
+
     @cached_property
     def splits(self) -> Splits:
         name, dataset = type(self).__name__, self.load()
         check_dataset(name, dataset)
-        holdout = Holdout(self.val_fraction, self.split_seed, **self._holdout_keys)
-        dataset = self._divide(dataset, holdout)
-        weakened = holdout.weaken(dataset.train, dataset.classes)
+        dataset = self._divide(dataset, self.holdout)
+        weakened = self.holdout.weaken(dataset.train, dataset.classes)
         return make_splits(name, dataset, weakened, self.standardize)
 
     def _divide(self, dataset: Dataset, holdout: Holdout) -> Dataset:

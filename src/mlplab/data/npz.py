@@ -12,10 +12,15 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from mlplab.data.info import Split
-from mlplab.data.labelled import SPLIT_NAMES
+from mlplab.data.info import SPLIT_NAMES, Split
 from mlplab.errors import InputError
 from mlplab.text import listed
+
+# np.savez(FILE, x, y) names its arrays arr_0 and arr_1.
+INPUTS = ["x", "inputs", "input", "images", "image", "imgs", "data", "features", "arr_0"]
+LABELS = ["y", "labels", "label", "targets", "target", "outputs", "output", "arr_1"]
+GROUPS = ["groups", "group"]
+NAMES = ["class_names", "target_names", "label_names", "classes"]
 
 
 class ArrayHeader(NamedTuple):
@@ -77,6 +82,12 @@ class Npz:
         self.unused = [other for other in self.unused if other != name]
         with self._open(name) as file:
             return npy.read_array(file, allow_pickle=False)
+
+    def label_names(self) -> list[str]:
+        """Of the classes or the targets, if the file gives them."""
+        if not (name := self.find(NAMES)) or self.header(name).dtype.hasobject:
+            return []
+        return self.read(name).ravel().astype(str).tolist()
 
     def contents(self) -> str:
         return f"It holds {listed(self.names, 12) or 'no arrays'}."

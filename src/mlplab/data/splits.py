@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -93,6 +93,31 @@ def make_splits(name: str, dataset: Dataset, weakened: Rows | None, standardize:
         details=details,
     )
     return Splits(rows, info, dataset.val_groups)
+
+
+def is_uneven(y: np.ndarray) -> bool:
+    """Whether one class has over twice the rows of another."""
+    counts = np.bincount(y)
+    return bool(counts.max() > 2 * counts[counts > 0].min())
+
+
+def baseline(targets: Mapping[Any, np.ndarray], classes: list[str] | None) -> dict[str, Any]:
+    """The scores of always answering with the training rows' majority class, or their mean."""
+    train = targets["train"]
+    metrics: dict[str, float | None] = {}
+    for split in ("val", "test"):
+        if not len(y := targets[split]):
+            continue
+        if classes:
+            hits = y == np.bincount(train).argmax()
+            metrics[f"{split}/acc"] = float(hits.mean())
+            metrics[f"{split}/balanced_acc"] = float(hits.any() / len(np.unique(y)))
+        else:  # like a model's, each score is the mean over the targets
+            error, varies = np.square(y - train.mean(0)).mean(0), np.ptp(y, axis=0).all()
+            metrics[f"{split}/rmse"] = float(np.sqrt(error).mean())
+            metrics[f"{split}/mae"] = float(abs(y - train.mean(0)).mean())
+            metrics[f"{split}/r2"] = float(1 - np.mean(error / y.var(0))) if varies else None
+    return {"name": "majority class" if classes else "mean", "metrics": metrics}
 
 
 def digest(splits: Iterable[Rows], start: str = "") -> str:

@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 
 from mlplab import scores
+from mlplab.data.npz import Npz
 from mlplab.data.table.frame import Frame, Spelling, Text, Wanted, as_text, fold
 from mlplab.data.table.parse.categories import Matching
 from mlplab.data.table.parse.numbers import parse_number
 from mlplab.data.table.read.sources import read_table
 from mlplab.errors import InputError
 from mlplab.inference.held_out import split_outputs
-from mlplab.inference.inputs import as_batch, is_table, takes_images
+from mlplab.inference.inputs import arrays_in, as_batch, is_table, takes_images
 from mlplab.inference.predict import check_finite, numbers_in, target_names
 from mlplab.inference.predict_images import Images
 from mlplab.inference.predictor import Predictor
@@ -79,7 +80,7 @@ def _from_table(model: Predictor, path: Path, spelling: Spelling) -> Answered:
     rows = TableRows(path, model.infos, spelling, targets if model.classes else [])
     names = [rows.frame.find(name, "evaluate needs the target") for name in targets]
     notes = rows.notes()
-    if str(path.resolve()) == model.members[0].trial.record.config["data"].get("path"):
+    if str(path.resolve()) == model.data_settings.get("path"):
         notes.append("this is the file that the model was trained on, so the scores flatter it")
     return Answered(model.mean(rows.encode), _labels(model, rows.frame, names), notes)
 
@@ -119,17 +120,8 @@ def _from_folders(model: Predictor, folder: Path, invert: bool) -> Answered:
 
 
 def _from_arrays(model: Predictor, path: Path) -> Answered:
-    """A file that has several splits gives its test rows."""
-    from mlplab.data.arrays import _INPUTS, _LABELS, _NAMES  # these import Lightning
-    from mlplab.data.npz import Npz
-
-    file, settings = Npz(path), model.members[0].trial.record.config["data"]
-    inputs = file.find_by_split([*filter(None, [settings.get("inputs")]), *_INPUTS])
-    labels = file.find_by_split([*filter(None, [settings.get("target")]), *_LABELS])
-    if not (splits := [s for s in ("test", "val", "train") if s in inputs and s in labels]):
-        raise InputError(f"{path} needs arrays named x and y, or the like. {file.contents()}")
-    x_name, y_name = inputs[splits[0]], labels[splits[0]]
-    notes = [f"used the arrays {x_name} and {y_name}"] if len(splits) > 1 else []
+    file = Npz(path)
+    (x_name, y_name), notes = arrays_in(file, model.data_settings, labelled=True)
     x, y = as_batch(file.read(x_name), model.info, path), np.atleast_1d(file.read(y_name))
     found, columns = list(y.shape), math.prod(y.shape[1:])
     y = y.reshape(len(y), columns)
@@ -146,9 +138,8 @@ def _from_arrays(model: Predictor, path: Path) -> Answered:
         return Answered(outputs, y.astype(float), notes)
     y = np.char.decode(y, errors="replace") if y.dtype.kind == "S" else y
     text = Text.of(y[:, 0].astype(str).tolist())
-    if (name := file.find(_NAMES)) and not file.header(name).dtype.hasobject:
-        known = {str(i): label for i, label in enumerate(file.read(name).ravel().astype(str))}
-        text = text.map(lambda label: str(known.get(fold(label), label)))
+    known = {str(i): name for i, name in enumerate(file.label_names())}
+    text = text.map(lambda label: known.get(fold(label), label))
     return Answered(outputs, text, notes)
 
 

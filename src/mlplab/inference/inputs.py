@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from mlplab.data.info import DataInfo
+from mlplab.data.npz import INPUTS, LABELS, Npz
 from mlplab.errors import InputError
 
 
@@ -33,6 +34,24 @@ def load_array(path: Path) -> np.ndarray:
     if array.dtype.kind not in "buif" or not array.size:
         raise InputError(f"{path} holds no numbers: it is {array.dtype}, of shape {array.shape}")
     return np.asarray(array)
+
+
+def arrays_in(file: Npz, settings: dict[str, Any], labelled: bool) -> tuple[list[str], list[str]]:
+    """The names of a file's inputs and, if `labelled`, its labels; and notes.
+
+    `settings` is the `data` section that was trained with. Of several splits, the test rows count.
+    """
+    wanted = {"inputs": INPUTS, "target": LABELS} if labelled else {"inputs": INPUTS}
+    found = [
+        file.find_by_split([settings[key], *usual] if settings.get(key) else usual)
+        for key, usual in wanted.items()
+    ]
+    splits = [s for s in ("test", "val", "train") if all(s in names for names in found)]
+    if not splits:
+        needed = "arrays named x and y" if labelled else "an array named x"
+        raise InputError(f"{file.path} needs {needed}, or the like. {file.contents()}")
+    used = [names[splits[0]] for names in found]
+    return used, [f"used {' and '.join(used)} of {file.path.name}"] if len(splits) > 1 else []
 
 
 def as_batch(x: Any, info: DataInfo, file: Path | None = None) -> Tensor:

@@ -9,12 +9,20 @@ import torch
 from torch import Tensor
 
 from mlplab.data.info import DataInfo
+from mlplab.data.npz import Npz
 from mlplab.data.table.frame import Frame, Mask, Spelling, Text, Wanted, as_text, fold
 from mlplab.data.table.parse.values import quantities
 from mlplab.data.table.read.sources import read_table
 from mlplab.data.table.recorded import Recorded
 from mlplab.errors import InputError
-from mlplab.inference.inputs import as_batch, first_not_finite, is_table, load_array, takes_images
+from mlplab.inference.inputs import (
+    arrays_in,
+    as_batch,
+    first_not_finite,
+    is_table,
+    load_array,
+    takes_images,
+)
 from mlplab.inference.predict_images import Images
 from mlplab.inference.predictor import Predictor
 from mlplab.inference.table_rows import TableRows
@@ -39,7 +47,7 @@ def predict_files(
     keep: Sequence[str] = (),
 ) -> Predictions:
     info, path = model.info, paths[0]
-    is_array = path.suffix.lower() == ".npy"
+    is_array = path.suffix.lower() in (".npy", ".npz")
     if keep and (is_array or takes_images(info)):
         raise InputError("--keep names a column of a table")
     if takes_images(info) and not (is_array and len(paths) == 1):
@@ -49,12 +57,17 @@ def predict_files(
     if invert:
         raise InputError("--invert is for image files")
     if len(paths) > 1:
-        raise InputError(f"This model, trained on {info.name}, takes one table or .npy array")
+        raise InputError(f"This model, trained on {info.name}, takes one table or array")
     if is_table(info):
         return _predict_table(model, _by_position(path, info) if is_array else path, spelling, keep)
-    array, columns = (load_array(path), {}) if is_array else _points(path, info, spelling, keep)
+    if path.suffix.lower() == ".npz":
+        [name], notes = arrays_in(file := Npz(path), model.data_settings, labelled=False)
+        array, columns = file.read(name), {}
+    else:
+        array, columns = (load_array(path), {}) if is_array else _points(path, info, spelling, keep)
+        notes = []
     x = as_batch(array, info, path)
-    return Predictions(model.mean(lambda _: x), [], columns)
+    return Predictions(model.mean(lambda _: x), notes, columns)
 
 
 def _predict_table(

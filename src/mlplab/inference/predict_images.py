@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlplab.data.image_files import FORMATS, find_images, read_image
+from mlplab.data.image_files import FORMATS, image_names, read_image
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.text import counted, listed
@@ -48,11 +48,11 @@ class Images:
         return notes
 
     def _images_in(self, folder: Path) -> list[Path]:
-        found, others = find_images(folder)
-        self._skipped += [path.name for path in others]
+        found, others = image_names(folder)
+        self._skipped += [Path(name).name for name in others]
         if not found:
             raise InputError(f"{folder} holds no images ({', '.join(FORMATS)})")
-        return found
+        return [folder / name for name in found]
 
     def _read(self, path: Path) -> np.ndarray:
         try:
@@ -60,7 +60,7 @@ class Images:
         except InputError as error:
             raise InputError(
                 f"{error} This model, trained on {self.info.name}, takes images, folders of them, "
-                "or one .npy array."
+                "or one .npy or .npz file."
             ) from None
         if self.invert:
             pixels = 255 - pixels

@@ -71,6 +71,7 @@ class Predictor(nn.Module):
         super().__init__()
         self.info, self.blend = trials[0].record.data, blend
         self.classes = self.info.classes
+        self.data_settings: dict[str, Any] = trials[0].record.config["data"]
         members = [TrialModel(trial, trust=trust) for trial in trials]
         self.members: Any = nn.ModuleList(members)
         self.weights = [blend.weights[trial.name] if blend else 1.0 for trial in trials]

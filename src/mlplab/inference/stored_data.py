@@ -1,7 +1,8 @@
 """The data that stored trials saw. A folder may be a stranger's, so nothing is downloaded."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlplab.config.validate import load_stored
 from mlplab.imports import import_lightning_quickly
@@ -10,7 +11,6 @@ from mlplab.runs.validation import Validation
 
 if TYPE_CHECKING:
     from mlplab.data.module import TensorDataModule
-    from mlplab.data.table.module import Table
     from mlplab.runs.datasets import Datasets
 
 
@@ -32,8 +32,9 @@ class StoredData:
         config = load_stored(trial.record.config, trust=self.trust, only="data")
         return self._datasets.load_recorded(config, trial.record)
 
-    def table(self, trial: Trial) -> "Table":
-        return cast("Table", self.of(trial))
+    def files(self) -> list[Path]:
+        """Those that have been read, where they are now."""
+        return list(map(Path, self._datasets.moved.values()))
 
     def validation(self, trial: Trial) -> Validation:
         """What training stores, for a trial that lacks it."""

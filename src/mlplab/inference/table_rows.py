@@ -11,10 +11,7 @@ from mlplab.data.table.recorded import encode, notes_on, read_new_rows
 
 
 class TableRows:
-    """The source is read once for each set of columns, which usually means once.
-
-    The columns in `as_spelt` stay text in `frame`, so that 007 does not become 7.
-    """
+    """The source is read once for each set of columns, which usually means once."""
 
     def __init__(
         self,
@@ -27,7 +24,7 @@ class TableRows:
         for info in infos:
             self._infos.setdefault(_reading(info), []).append(info)
         self._frames = {
-            key: read_new_rows(source, _with_text(alike[0], as_spelt), spelling)
+            key: read_new_rows(source, alike[0], spelling, as_spelt)
             for key, alike in self._infos.items()
         }
         self.frame: Frame = next(iter(self._frames.values()))
@@ -38,13 +35,6 @@ class TableRows:
     def notes(self) -> list[str]:
         found = (notes_on(frame, self._infos[key]) for key, frame in self._frames.items())
         return list(dict.fromkeys(note for notes in found for note in notes))
-
-
-def _with_text(info: DataInfo, names: Sequence[str]) -> DataInfo:
-    """The reader keeps a category's spelling, and one that is unused changes no input."""
-    unused = [{"name": name, "kind": "category", "unused": True} for name in names]
-    details = info.details | {"columns": info.details["columns"] + unused}
-    return info.model_copy(update={"details": details})
 
 
 def _reading(info: DataInfo) -> Hashable:

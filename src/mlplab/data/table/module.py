@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from mlplab.data.module import TensorDataModule
-from mlplab.data.splits import Dataset, Rows
-from mlplab.data.splitter import Splitter
+from mlplab.data.splits import Dataset, Rows, baseline, is_uneven
+from mlplab.data.splitter import Splitter, strata_of
 from mlplab.data.table import version1
 from mlplab.data.table.encoding import fit_all, inputs
 from mlplab.data.table.examples import Examples, make_examples
@@ -19,7 +19,6 @@ from mlplab.data.table.features import Roles
 from mlplab.data.table.frame import Frame, Ints, Spelling, Wanted, fold
 from mlplab.data.table.read.sources import read_table
 from mlplab.data.table.review import review
-from mlplab.data.table.target import baseline, is_uneven
 from mlplab.errors import InputError
 from mlplab.machine import free_host_memory
 from mlplab.text import counted
@@ -71,9 +70,9 @@ class Table(TensorDataModule):
         offset = [value for one in fitted for value in one.offset]
         scale = [value for one in fitted for value in one.scale]
         self._check_memory(len(target.y), len(offset))
+        y = {split: target.y[index] for split, index in rows.items()}
         train, val, test = (
-            Rows(inputs(features, cells, index), torch.from_numpy(target.y[index]))
-            for index in rows.values()
+            Rows(inputs(features, cells, rows[split]), torch.from_numpy(y[split])) for split in y
         )
         uneven = target.classes is not None and is_uneven(target.y[non_test])
         independent = (units == np.arange(len(units))).all()
@@ -96,7 +95,7 @@ class Table(TensorDataModule):
                 "missing": list(self.spelling.missing),
                 "split": self._split_name(examples),
                 "non_test_rows": len(non_test),
-                "baseline": baseline(target, rows),
+                "baseline": baseline(y, target.classes),
                 "summary": summary,
             },
         )
@@ -126,7 +125,8 @@ class Table(TensorDataModule):
 
     def _split(self) -> dict[str, Ints]:
         examples, grouped = self._examples(), bool(self.roles.group and self.roles.time)
-        strata, classes = examples.target.strata, bool(examples.target.classes)
+        classes = bool(examples.target.classes)
+        strata = strata_of(examples.target.y, classes)
         kind = version1.OldSplitter if self.version == 1 else Splitter
         splitter = kind(examples.units, strata, examples.time, self.split_seed, grouped, classes)
         rows = splitter.split(

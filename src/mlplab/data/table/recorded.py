@@ -1,7 +1,7 @@
 """New rows, encoded as a run's training rows were."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -62,11 +62,14 @@ def encode(source: Any, info: DataInfo) -> Tensor:
     return inputs(features, cells, np.arange(len(frame)))
 
 
-def read_new_rows(source: Any, info: DataInfo, spelling: Spelling | None = None) -> Frame:
+def read_new_rows(
+    source: Any, info: DataInfo, spelling: Spelling | None = None, as_spelt: Sequence[str] = ()
+) -> Frame:
+    """The columns in `as_spelt` stay text, so that 007 does not become 7."""
     recorded, spelling = Recorded.of(info), spelling or Spelling()
     spelling = replace(spelling, missing=spelling.missing + recorded.missing, predicting=True)
     names = tuple(column.name for column in recorded.columns)
-    text = tuple(column.name for column in recorded.columns if column.kind != "number")
+    text = (*as_spelt, *(column.name for column in recorded.columns if column.kind != "number"))
     wanted = Wanted(names, text, recorded.targets if recorded.width else (), recorded.width)
     frame = read_table(source, wanted, spelling)
     if frame.spelling.decimal or recorded.decimal is None:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from mlplab.data.splits import is_uneven
 from mlplab.data.table.encoding import Fitted
 from mlplab.data.table.examples import Examples
 from mlplab.data.table.frame import Cells, Ints, Problems, Text
 from mlplab.data.table.statistics import is_skewed, quantile, sample
-from mlplab.data.table.target import is_uneven
 from mlplab.errors import InputError
 from mlplab.text import counted, listed, quoted
 

@@ -1,15 +1,15 @@
-"""What to predict: the task, the rows that have an answer, and the score of learning nothing."""
+"""What to predict: the task, and the rows that have an answer."""
 
 import math
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mlplab.data.table.features import ID_NAME, Roles
-from mlplab.data.table.frame import Cells, Floats, Frame, Ints, Mask, Text, as_text, joined
+from mlplab.data.table.frame import Cells, Floats, Frame, Mask, Text, as_text, joined
 from mlplab.data.table.parse.categories import Matching, choose_matching
 from mlplab.data.table.parse.numbers import parse_number
 from mlplab.data.table.parse.values import kind_of, note_on_bounds, quantities
@@ -33,13 +33,6 @@ class Labels(NamedTuple):
         if self.classes:
             return [Text(self.classes, self.y)]
         return list(self.y.reshape(len(self.y), -1).T)
-
-    @property
-    def strata(self) -> Ints:
-        """What splits are balanced on: the class, or the first target's decile."""
-        if isinstance(first := self.columns[0], Text):
-            return self.y
-        return np.searchsorted(np.quantile(first, np.arange(1, 10) / 10), first)
 
 
 def read_labels(frames: list[Frame], roles: Roles, notes: list[str]) -> tuple[list[Frame], Labels]:
@@ -191,27 +184,3 @@ def make_labels(frames: list[Frame], names: list[str], matching: Matching | None
 def _natural_order(label: str) -> tuple[float, str]:
     number = parse_number(label, "point")
     return math.inf if math.isnan(number) else number, label
-
-
-def is_uneven(y: Ints) -> bool:
-    counts = np.bincount(y)
-    return bool(counts.max() > 2 * counts[counts > 0].min())
-
-
-def baseline(target: Labels, rows: dict[str, Ints]) -> dict[str, Any]:
-    """Always answering with the training rows' majority class, or their mean."""
-    train = target.y[rows["train"]]
-    metrics: dict[str, float | None] = {}
-    for split in ("val", "test"):
-        if not len(y := target.y[rows[split]]):
-            continue
-        if target.classes:
-            hits = y == np.bincount(train).argmax()
-            metrics[f"{split}/acc"] = float(hits.mean())
-            metrics[f"{split}/balanced_acc"] = float(hits.any() / len(np.unique(y)))
-        else:  # like a model's, each score is the mean over the targets
-            error, varies = np.square(y - train.mean(0)).mean(0), np.ptp(y, axis=0).all()
-            metrics[f"{split}/rmse"] = float(np.sqrt(error).mean())
-            metrics[f"{split}/mae"] = float(abs(y - train.mean(0)).mean())
-            metrics[f"{split}/r2"] = float(1 - np.mean(error / y.var(0))) if varies else None
-    return {"name": "majority class" if target.classes else "mean", "metrics": metrics}
