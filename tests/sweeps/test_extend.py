@@ -50,7 +50,7 @@ def settings(sweep, section, key):
             "optimizer.lr=0.1,0.2,1 seed=0,2 model.activation=relu,tanh",
         ),
         ("", ["seed=1 optimizer=adamw"], "seed=0,1 optimizer=sgd,adamw"),
-        ("data.folds=2", ["model.width=4,6"], "data.folds=2 model.width=4,6"),
+        ("data.folds=2", ["model.width=4,6"], "data.folds=2 model.hidden_sizes=4,6"),
         ("optimizer.lr=0.1 data.folds=2", ["data.folds=3"], "optimizer.lr=0.1 data.folds=2,3"),
         (
             "+rate=0.1,0.2 'optimizer.lr=${rate}'",
@@ -77,10 +77,7 @@ def test_it_equals_the_larger_sweep(mlplab, train, monkeypatch, first, additions
     for addition in additions:
         mlplab(f"extend {grown} {addition}")
     assert {path: path.read_bytes() for path in earlier} == earlier
-    if "width" in whole:  # which the earlier trials gave as hidden sizes
-        assert everything(grown)[1] == everything(at_once)[1]
-    else:
-        assert everything(grown) == everything(at_once)
+    assert everything(grown) == everything(at_once)
     tables = [json.loads(mlplab(f"leaderboard {s} --format json").out) for s in (grown, at_once)]
     ours, theirs = ([list((row | {"trials": 0}).items()) for row in rows] for rows in tables)
     assert ours == theirs

@@ -15,7 +15,7 @@ from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig
 
 from mlplab.app.axes import check_range, grid_axes
-from mlplab.app.compose import as_tree, make_job
+from mlplab.app.compose import as_tree, is_group, make_job
 from mlplab.app.errors import as_input_errors
 from mlplab.app.hooks import PairedCallbacks, log_as_hydra, log_one_job
 from mlplab.app.launch import run_jobs, train_job
@@ -132,7 +132,7 @@ class App:
             f"{o.get_key_element()}={grid_axes([o])[o.get_key_element()][0]}"
             if o.is_sweep_override()
             and not o.is_hydra_override()
-            and self.loader.get_group_options(o.key_or_group)
+            and is_group(self.loader, o.key_or_group)
             else str(o.input_line)
             for o in parsed
         ]

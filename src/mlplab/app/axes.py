@@ -15,7 +15,7 @@ from mlplab.app.compose import Composer, make_job, numbered, parse, with_folds, 
 from mlplab.config.keys import join_overrides, split_overrides
 from mlplab.config.search import MAX_TRIALS, SamplingConfig
 from mlplab.config.space import Interval, Space, check_size, examples, expand_grid
-from mlplab.config.validate import foreign_targets, refuse_untrusted
+from mlplab.config.validate import load_stored, refuse_untrusted
 from mlplab.errors import InputError
 from mlplab.sweeps.job import Job
 
@@ -120,5 +120,5 @@ class SpaceComposer:
         tree, name = numbered(tree, overrides, number, master)
         job = make_job(tree, master, self.folder / name)
         if not self.trust:
-            refuse_untrusted(foreign_targets(job.config))
+            load_stored(job.config.model_dump(), trust=False)
         return job

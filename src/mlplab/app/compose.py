@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, cast
 
-from hydra._internal.config_loader_impl import get_overrides_dirname
+from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
 from hydra.conf import HydraConf
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
@@ -31,7 +31,7 @@ class Composer:
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
         self.loader, self.master = loader, master
         self.folder = Path(master.hydra.sweep.dir).absolute()
-        self.is_group = cache(lambda key: bool(loader.get_group_options(key)))
+        self.is_group = cache(partial(is_group, loader))
         self._template = cache(self._compose)
 
     def job(self, overrides: Sequence[str], number: int) -> Job:
@@ -64,6 +64,11 @@ class Composer:
 
     def _compose(self, overrides: tuple[str, ...]) -> Tree:
         return as_tree(self.loader.load_sweep_config(self.master, list(overrides)))
+
+
+def is_group(loader: ConfigLoader, key: str) -> bool:
+    """The loader's own `get_group_options` first copies its whole repository, which is slow."""
+    return bool(cast(ConfigLoaderImpl, loader).repository.get_group_options(key))
 
 
 @lru_cache(maxsize=4096)

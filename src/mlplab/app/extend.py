@@ -15,10 +15,12 @@ from mlplab.app.launch import train
 from mlplab.app.spelling import respell
 from mlplab.app.stored_jobs import StoredJobs, with_override
 from mlplab.config.keys import by_key, value_at
+from mlplab.config.schema import MLPConfig
 from mlplab.config.search import SamplingConfig, SearchConfig
 from mlplab.config.space import check_size
 from mlplab.config.validate import validate_search
 from mlplab.errors import InputError
+from mlplab.models.builder import format_hidden_sizes
 from mlplab.runs.moved import KEYS, new_paths
 from mlplab.runs.ranking import contests
 from mlplab.runs.run import Run
@@ -181,8 +183,18 @@ def _ending_with(keys: list[str], overrides: list[str]) -> list[str]:
 
 
 def _varied(job: Job, line: str, jobs: StoredJobs) -> Job:
-    """Another number of folds stands for all of those folds, whichever one this job had."""
-    if "data.folds" not in by_key([line]):
+    """The job with one more override, and without any of its own that would clash with that."""
+    [key], model = by_key([line]), job.config.model
+    if key == "data.folds":  # which stands for all of its folds, whichever one this job had
+        job = jobs.varied(job, ["++data.fold=null", line])
+        return replace(job, overrides=[o for o in job.overrides if "data.fold" not in by_key([o])])
+    if not isinstance(model, MLPConfig):
         return jobs.varied(job, [line])
-    job = jobs.varied(job, ["++data.fold=null", line])
-    return replace(job, overrides=[o for o in job.overrides if "data.fold" not in by_key([o])])
+    if key == "model.hidden_sizes":
+        given = model.model_dump(include={"width", "depth"}, exclude_none=True)
+        return jobs.varied(job, [line, *(f"model.{name}=null" for name in given)])
+    varied = jobs.varied(job, [line])
+    if key == "model.width" and "model.hidden_sizes" in by_key(job.overrides):
+        sizes = format_hidden_sizes(varied.config.mlp.hidden_sizes)
+        return jobs.varied(job, [f"model.hidden_sizes={sizes}"])
+    return varied

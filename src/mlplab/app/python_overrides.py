@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,8 +18,8 @@ from mlplab.app.spelling import LISTS_OF_NAMES, quoted
 from mlplab.errors import InputError
 
 Overrides = str | Iterable[str] | Mapping[str, Any]
-_SWEEP_FUNCTIONS = tuple(
-    f"{name}(" for name in ("choice", "range", "interval", "tag", "shuffle", "sort", "glob", "int")
+_SWEEP_FUNCTION = re.compile(
+    r"(choice|range|interval|tag|shuffle|sort|glob|int|float|geomspace|logspace)\("
 )
 
 
@@ -49,7 +50,7 @@ def _lines(settings: Mapping[str, Any], sweep: bool, prefix: str = "") -> Iterat
             yield from _lines(value, sweep, f"{prefix}{key}.")
             continue
         value = _plain(value)
-        if sweep and isinstance(value, str) and value.startswith(_SWEEP_FUNCTIONS):
+        if sweep and isinstance(value, str) and _SWEEP_FUNCTION.match(value):
             yield f"{prefix}{key}={value}"
             continue
         several = sweep and isinstance(value, list)

@@ -52,7 +52,7 @@ def refit(run: Run, folder: str | None, *, trust: bool) -> Path:
     from mlplab.sweeps.search import make_search
     from mlplab.sweeps.sweep import Sweep
 
-    datasets = Datasets.for_stored(winners, trust=trust)
+    datasets = Datasets(trusted=trust)
     datasets.load_recorded(load_stored(winners[0].record.config, trust=trust), winners[0].record)
     check_new_paths_matched()
     jobs = [with_number(job, target, number) for number, job in enumerate(jobs)]

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib import metadata
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from mlplab.app.application import App
-from mlplab.app.compose import Composer, Tree, make_job, parse
+from mlplab.app.compose import Composer, Tree, is_group, make_job, parse
 from mlplab.config.keys import KeyPath, by_key, referred_keys, value_at
 from mlplab.config.section import no_such_key
 from mlplab.config.validate import load_stored, refuse_untrusted
@@ -45,7 +45,7 @@ class StoredJobs:
     @cached_property
     def is_group(self) -> Callable[[str], bool]:
         loader = App(*filter(Path.is_dir, self._config_dirs)).loader
-        return cache(lambda key: bool(loader.get_group_options(key)))
+        return cache(partial(is_group, loader))
 
     def of(self, trial: Trial) -> Job:
         """With every `auto` and every reference to another key still open, as when it was typed."""

@@ -119,9 +119,11 @@ class CIFAR10(ImageDataModule):
         if not check_integrity(archive, self.source.tgz_md5):
             raise InputError(f"{archive} is damaged. Delete it and run again.")
         # Unpacked aside and then renamed, so that nobody finds half of it.
-        with tempfile.TemporaryDirectory(dir=self.root) as unpacked:
+        with tempfile.TemporaryDirectory(dir=None if self.read_only else self.root) as unpacked:
             extract_archive(archive, unpacked)
             dataset = self._read(Path(unpacked))
+            if self.read_only:
+                return dataset
             with contextlib.suppress(OSError):  # another process got there first
                 Path(unpacked, self.source.base_folder).rename(self.root / self.source.base_folder)
         return dataset

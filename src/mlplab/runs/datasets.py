@@ -1,6 +1,6 @@
 """Each data set is loaded once, however many trials read it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from mlplab.data.splits import Splits
 from mlplab.errors import InputError
 from mlplab.machine import free_host_memory
 from mlplab.runs.moved import Moves, note_match, places, with_moves
-from mlplab.runs.trial import Record, Trial
+from mlplab.runs.trial import Record
 from mlplab.text import printable
 
 
@@ -27,18 +27,8 @@ class Datasets:
     _parsed: dict[Hashable, Any] = field(default_factory=dict)
     moved: Moves = field(default_factory=dict)  # where `load_recorded` has found each file
     downloads: bool = True
-    _download_note: str | None = None
-
-    @classmethod
-    def for_stored(cls, trials: Sequence[Trial], *, trust: bool) -> "Datasets":
-        """A stranger's record must not choose where a download goes, or where it comes from."""
-        sections = [trial.record.config["data"] for trial in trials]
-        keys = ("root", "mirror")
-        named = {f"data.{key}={data[key]}" for data in sections for key in keys if data.get(key)}
-        if trust or not named:
-            return cls()
-        note = f"This run names {' and '.join(sorted(named))}. To download with that, pass --trust."
-        return cls(downloads=False, _download_note=printable(note))
+    # A stranger's run must not choose where a download goes, or where it comes from.
+    trusted: bool = True
 
     def load(self, config: TrialConfig) -> TensorDataModule:
         data = instantiate(with_moves(config.data.call(), self.moved), seed=config.seed)
@@ -47,11 +37,16 @@ class Datasets:
                 f"data._target_={config.data.target_class}: "
                 "not a subclass of mlplab.data.TensorDataModule"
             )
-        data.read_only = not self.downloads
+        data.read_only = not self.downloads or bool(self._untrusted_places(config))
         if not isinstance(config.data, OwnData):
             data.parsed = self._parsed  # every fold and split comes from one reading
         if (key := splits_key(config)) not in self._loaded:
-            self._loaded[key] = data.splits
+            try:
+                self._loaded[key] = data.splits
+            except InputError as error:
+                if named := self._untrusted_places(config):
+                    error.add_note(f"This run names {named}. To download with that, pass --trust.")
+                raise
             while len(self._loaded) > 1 and self._bytes() > free_host_memory() / 4:
                 del self._loaded[next(iter(self._loaded))]
         data.splits = self._loaded[key]
@@ -68,8 +63,6 @@ class Datasets:
             try:
                 data = self.load(config)
             except InputError as error:
-                if self._download_note and isinstance(config.data, ImageData):
-                    error.add_note(self._download_note)
                 errors.append(_unreadable(error, moves) if moves else error)
                 continue
             if data.info.hash == record.data.hash:
@@ -77,6 +70,12 @@ class Datasets:
                 return data
             errors.append(_changed(record, data, moves))
         raise errors[0]
+
+    def _untrusted_places(self, config: TrialConfig) -> str:
+        if self.trusted or not isinstance(config.data, ImageData):
+            return ""
+        places = config.data.model_dump(include={"root", "mirror"}, exclude_none=True)
+        return printable(" and ".join(f"data.{key}={place}" for key, place in places.items()))
 
     def _bytes(self) -> int:
         return sum(

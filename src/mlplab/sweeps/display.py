@@ -43,6 +43,8 @@ def announce_start(
     engines = _distinct([_engine(record) for record in records])
     if search is not None:
         size = counted(len(trials), "trial")
+        if (left := sum(trial.result().status == "interrupted" for trial in trials)) < len(trials):
+            size = f"{left:,} of {size}"
         if isinstance(search, SamplingConfig):
             size += " so far"
         engines = f"{size}, {engines}, {counted(workers, 'worker')}"

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from mlplab.config.keys import Setting, by_key, flatten
 from mlplab.config.schema import SHIPPED
 from mlplab.config.search import SearchConfig
+from mlplab.config.space import check_size
 from mlplab.runs.files import exists
 from mlplab.runs.ranking import width_and_depth, with_defaults
-from mlplab.runs.run import Run
+from mlplab.runs.run import Run, with_swept
 from mlplab.runs.trial import Trial
 from mlplab.sweeps.job import Job, varying_settings
 
@@ -29,6 +30,12 @@ class Extension(NamedTuple):
     search: SearchConfig
 
 
+class NewTrials(NamedTuple):
+    jobs: list[Job]
+    trials: list[Trial]
+    extra: list[str]  # the names of those that stand outside the search
+
+
 def identity(config: dict[str, Any], ignored: Collection[str] = ()) -> str:
     """Equal for resolved configs that train the same, however they were spelt."""
     if config["model"].get("_target_") in SHIPPED["model"]:
@@ -37,7 +44,26 @@ def identity(config: dict[str, Any], ignored: Collection[str] = ()) -> str:
     return json.dumps({k: v for k, v in settings.items() if k not in ignored}, sort_keys=True)
 
 
-def free_numbers(run: Run) -> Iterator[int]:
+def only_new(
+    run: Run, stored: Sequence[Trial], additions: Sequence[Addition], checked: Sequence[Trial]
+) -> NewTrials:
+    """The additions that no trial equals, each with a folder. `checked` has a trial for each."""
+    known = {identity(trial.record.config) for trial in stored}
+    new, numbers = NewTrials([], [], []), _free_numbers(run)
+    for addition, trial in zip(additions, checked, strict=True):
+        if (found := identity(trial.record.config)) in known:
+            continue
+        known.add(found)
+        job = with_number(addition.job, run, next(numbers))
+        new.jobs.append(job)
+        new.trials.append(Trial(job.folder, trial.record))
+        if addition.extra:
+            new.extra.append(job.folder.name)
+    check_size(len(stored) + len(new.trials))
+    return new
+
+
+def _free_numbers(run: Run) -> Iterator[int]:
     """For new trials' folders. An extension that was killed as it began may have left some."""
     names = set(run.manifest().trials)
     for number in count(len(names)):
@@ -55,41 +81,53 @@ def with_number(job: Job, run: Run, number: int) -> Job:
     return replace(job, folder=folder, hydra=hydra)
 
 
-def swept_settings(jobs: Sequence[Job], trials: Sequence[Trial]) -> list[dict[str, Setting]]:
-    """Each trial's value of every key that now varies, whether or not it was given that key."""
-    fullest = by_key(max(reversed(jobs), key=lambda job: len(job.overrides)).overrides)
+def with_all_swept_keys(
+    old: list[Trial], extension: Extension, new: NewTrials
+) -> tuple[list[Trial], list[Trial]]:
+    """The old and the new trials, each with its value of every key that now varies."""
+    jobs, trials = [*extension.stored.values(), *new.jobs], old + new.trials
+    typed = [key for grid in _grids(trials) for key in _typed_keys(grid)]
     # Where the sweep began with a key that only some trials were given, the others keep `auto`.
     left_open = {k for t in trials for k, v in t.record.swept.items() if v in (None, "auto")}
-    swept = []
+    grown = []
     for settings, job, trial in zip(varying_settings(jobs), jobs, trials, strict=True):
         given = by_key(job.overrides)
         resolved = flatten(trial.record.config) | width_and_depth(trial.record)
         for key, value in settings.items():
             if key not in given and value in (None, "auto") and key not in left_open:
                 settings[key] = resolved.get(key)
-        swept.append({key: settings[key] for key in [*fullest, *settings] if key in settings})
-    return swept
+        swept = {key: settings[key] for key in [*typed, *settings] if key in settings}
+        grown.append(with_swept(trial, swept))
+    return grown[: len(old)], grown[len(old) :]
 
 
 def in_grid_order(old: list[Trial], new: list[Trial]) -> list[Trial]:
     """As if the sweep had been given all of its values at once, since this order breaks ties."""
-    names, added = [trial.name for trial in old], {trial.name for trial in new}
-    # Experiments that bring grids of their own follow one another.
+    ordered = [trial for grid in _grids(old + new) for trial in _sorted(grid)]
+    added = {trial.name for trial in new}
+    kept = [trial.name for trial in ordered if trial.name not in added]
+    return ordered if kept == [trial.name for trial in old] else old + new
+
+
+def _grids(trials: list[Trial]) -> list[list[Trial]]:
+    """There is one, unless several experiments have each brought keys of their own."""
     parts: dict[str | None, list[Trial]] = {}
-    for trial in old + new:
-        parts.setdefault(trial.record.choices.get("experiment"), []).append(trial)
-    for grids in ([old + new], parts.values()):
-        ordered = [trial for grid in grids for trial in _as_a_grid(grid)]
-        if [trial.name for trial in ordered if trial.name not in added] == names:
-            return ordered
-    return old + new
-
-
-def _as_a_grid(trials: list[Trial]) -> list[Trial]:
-    """The last key changes fastest, and each key's values come as they first appear."""
-    places: dict[str, dict[Setting, int]] = {}
     for trial in trials:
-        for key, value in trial.record.swept.items():
-            values = places.setdefault(key, {})
-            values.setdefault(value, len(values))
-    return sorted(trials, key=lambda t: [places[k][v] for k, v in t.record.swept.items()])
+        parts.setdefault(trial.record.choices.get("experiment"), []).append(trial)
+    keys = {frozenset(_typed_keys(part)) - {"experiment"} for part in parts.values()}
+    return list(parts.values()) if len(keys) > 1 else [trials]
+
+
+def _typed_keys(grid: list[Trial]) -> list[str]:
+    """In the order in which they were given. The newest trials were given the most."""
+    return list(by_key(max((t.record.overrides for t in reversed(grid)), key=len)))
+
+
+def _sorted(grid: list[Trial]) -> list[Trial]:
+    """The last key changes fastest, and each key's values come as they first appear."""
+    keys = [key for key in _typed_keys(grid) if key in grid[0].record.swept]
+    places: dict[str, dict[Setting, int]] = {key: {} for key in keys}
+    for trial in grid:
+        for key, values in places.items():
+            values.setdefault(trial.record.swept[key], len(values))
+    return sorted(grid, key=lambda t: [places[key][t.record.swept[key]] for key in keys])

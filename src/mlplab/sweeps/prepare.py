@@ -14,19 +14,21 @@ from mlplab.config.inherited import without_inherited_keys
 from mlplab.config.keys import by_key
 from mlplab.config.optimizers import OwnOptimizer
 from mlplab.config.schema import MLPConfig, OwnModel, TrainerConfig, TrialConfig
-from mlplab.config.validate import foreign_targets
+from mlplab.config.validate import foreign_targets, load_stored
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.models.builder import resolve_init
 from mlplab.models.layers import count_parameters
 from mlplab.runs.datasets import Datasets
+from mlplab.runs.moved import check_new_paths_matched, describe_moves
 from mlplab.runs.provenance import Provenance
-from mlplab.runs.sources import source_of
+from mlplab.runs.sources import changed_sources, source_of
 from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.sweeps.job import Job
 from mlplab.sweeps.resources import check_memory, free_memory, threads_for
+from mlplab.terminal import make_console
 from mlplab.training.choice import choose_device, choose_engine, choose_stepper
-from mlplab.training.init_from import WeightFinder
+from mlplab.training.init_from import WeightFinder, load_recorded_weights
 from mlplab.training.own_parts import check_own_parts
 from mlplab.training.steppers.probes import why_not_batched
 from mlplab.training.trainer import make_trainer, quiet_lightning
@@ -60,8 +62,8 @@ def prepare(
             infos[key] = datasets.load(job.config).info
         if single and job.config.ensemble:
             raise InputError("ensemble=true: a blend needs a sweep, so add -m and several values")
-        config = _resolve(job, infos[key])
         info = infos[key]
+        config = _resolve(job, info)
         if isinstance(config.model, MLPConfig):
             _check_mlp(job, info, warn_once)
         if config.own_parts:
@@ -91,6 +93,30 @@ def prepare(
         trials.append(Trial(job.folder, record))
         check_memory(trials[-1], memory_of(device))
     return trials
+
+
+def check_stored(
+    trials: Sequence[Trial], needed: Sequence[Trial], datasets: Datasets, provenance: Provenance
+) -> None:
+    """That the needed ones could train here, on the data that they had. Says what has changed."""
+    for trial in needed:
+        load_stored(trial.record.config, trust=datasets.trusted)
+    for trial in needed:
+        if trial.record.device != "cpu":
+            choose_device("gpu")
+        datasets.load_recorded(trial.config, trial.record)
+        check_memory(trial, free_memory(trial.record.device))
+        if trial.record.init_from and not trial.checkpoint("last").exists():
+            load_recorded_weights(trial.record.init_from)
+    check_new_paths_matched()
+
+    changes = provenance.changes_since(needed[0].record.provenance) if needed else []
+    if datasets.trusted:
+        # Reversed, so that a target has the hash of its first trial.
+        sources = {k: v for t in reversed(trials) for k, v in t.record.sources.items()}
+        changes += changed_sources(sources)
+    for change in changes + describe_moves(datasets.moved):
+        make_console().print(f"Changed since this run began: {change}")
 
 
 def _resolve(job: Job, info: DataInfo) -> TrialConfig:

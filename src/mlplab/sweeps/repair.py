@@ -42,6 +42,8 @@ from mlplab.runs.trial import RECORD, RESULT, UNFINISHED, Record, Trial
 from mlplab.training.choice import choose_engine
 from mlplab.training.watch.watcher import is_watched
 
+Damage = dict[str, list[Damaged]]  # by the trial's name
+
 
 def restore_records(run: Run) -> tuple[list[Trial], list[InputError]]:
     """The run's trials, with every record, manifest and copy whole. Also the trials beyond help."""
@@ -110,7 +112,15 @@ def _read(path: Path, kind: type[Manifest] | type[Record]) -> object:
     return None
 
 
-def damage_to(trial: Trial) -> list[Damaged]:
+def damage_to(trials: Sequence[Trial]) -> Damage:
+    return {trial.name: _damage_to(trial) for trial in trials}
+
+
+def unfinished(trials: Sequence[Trial], damage: Damage) -> list[Trial]:
+    return [t for t in trials if damage[t.name] or t.result().status in UNFINISHED]
+
+
+def _damage_to(trial: Trial) -> list[Damaged]:
     """For a trial that is to go on, that includes events which its checkpoint counts on."""
     found, last = find_damage(trial, thorough=True), trial.checkpoint("last")
     paths = [damage.path for damage in found]
@@ -128,12 +138,14 @@ def _has_events_up_to(trial: Trial, size: int) -> bool:
     return False
 
 
-def reopen(trial: Trial, damage: Sequence[Damaged], now: Provenance) -> None:
-    """Make a failed, interrupted or damaged trial ready to train."""
-    if damage:
-        _set_back(trial, damage, now)
-    _clear_logger_links(trial)
-    trial.write_result(status="interrupted")
+def reopen(trials: Sequence[Trial], damage: Damage, now: Provenance) -> None:
+    """Make the failed, interrupted and damaged trials ready to train."""
+    name_damage([found for files in damage.values() for found in files], "Rebuilding.")
+    for trial in unfinished(trials, damage):
+        if damage[trial.name]:
+            _set_back(trial, damage[trial.name], now)
+        _clear_logger_links(trial)
+        trial.write_result(status="interrupted")
 
 
 def _set_back(trial: Trial, damage: Sequence[Damaged], now: Provenance) -> None:

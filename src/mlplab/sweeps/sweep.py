@@ -20,56 +20,47 @@ from pydantic import ValidationError
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.overviews import write_overviews
 from mlplab.config.search import SamplingConfig, SearchConfig
-from mlplab.config.space import Space, check_size
-from mlplab.config.validate import foreign_targets, load_stored, validate_search
+from mlplab.config.space import Space
+from mlplab.config.validate import foreign_targets, validate_search
 from mlplab.errors import InputError, Interrupted
 from mlplab.inference.ensemble import choose_and_store_blend
 from mlplab.machine import usable_cores
 from mlplab.runs.code_diff import keep_code
-from mlplab.runs.damage import name_damage
 from mlplab.runs.datasets import Datasets
-from mlplab.runs.files import Damaged
 from mlplab.runs.hydra_files import hydra_files
-from mlplab.runs.moved import any_new_paths, check_new_paths_matched, describe_moves
+from mlplab.runs.moved import any_new_paths
 from mlplab.runs.provenance import capture
-from mlplab.runs.run import Manifest, Run, check_trial_name, with_swept
-from mlplab.runs.sources import changed_sources
-from mlplab.runs.trial import UNFINISHED, Trial
+from mlplab.runs.run import Manifest, Run, check_trial_name
+from mlplab.runs.trial import Trial
 from mlplab.signals import interruptible
 from mlplab.sweeps.continuation import continue_shorter
 from mlplab.sweeps.display import Display, announce_end, announce_start
 from mlplab.sweeps.executors.base import Executor
 from mlplab.sweeps.executors.cluster import RayCluster, check_ray
 from mlplab.sweeps.executors.pool import InProcess, Pool, Ranks
-from mlplab.sweeps.growth import (
-    Extension,
-    free_numbers,
-    identity,
-    in_grid_order,
-    swept_settings,
-    with_number,
-)
+from mlplab.sweeps.growth import Extension, NewTrials, in_grid_order, only_new, with_all_swept_keys
 from mlplab.sweeps.job import Job, varying_settings
-from mlplab.sweeps.prepare import prepare
-from mlplab.sweeps.repair import damage_to, reopen, restore_records
+from mlplab.sweeps.prepare import check_stored, prepare
+from mlplab.sweeps.repair import Damage, damage_to, reopen, restore_records, unfinished
 from mlplab.sweeps.reproduce import Replay, copy_of
-from mlplab.sweeps.resources import check_memory, free_memory, usable_gpus
+from mlplab.sweeps.resources import usable_gpus
 from mlplab.sweeps.scheduler import Scheduler
 from mlplab.sweeps.search import Search, make_search
 from mlplab.terminal import make_console, short_path
 from mlplab.text import counted, printable
-from mlplab.training.choice import choose_device, kernel_target, stepper_of
-from mlplab.training.init_from import load_recorded_weights
+from mlplab.training.choice import kernel_target, stepper_of
 from mlplab.training.kernels.library import load_kernels
 from mlplab.training.trainer import is_distributed, make_trainer, quiet_lightning
 
 
 class Sweep:
-    def __init__(self, run: Run, search: Search, *, single: bool, ray: str | None = None) -> None:
-        self.run, self.search, self.single = run, search, single
+    def __init__(
+        self, run: Run, search: Search, datasets: Datasets, *, single: bool, ray: str | None = None
+    ) -> None:
+        self.run, self.search, self.datasets, self.single = run, search, datasets, single
         self.ray = ray  # the address of the Ray cluster to train on, or "local"
         self.trials: list[Trial] = []
-        self.datasets, self.provenance = Datasets(), capture()
+        self.provenance = capture()
         self._manifest = Manifest(trials=[], search={})
         self._code: str | None = None  # what to say about the run's code.diff
         self._trust = True  # in the code that its trials name
@@ -93,8 +84,7 @@ class Sweep:
         run.check_unused()
         if ray:
             check_ray(ray)
-        sweep = cls(run, search, single=single, ray=ray)
-        sweep.datasets = datasets or sweep.datasets
+        sweep = cls(run, search, datasets or Datasets(), single=single, ray=ray)
         with interruptible():
             # Check the ends of the space now, so that no later batch is refused.
             swept = varying_settings(probes)
@@ -121,8 +111,16 @@ class Sweep:
             if isinstance(config, SamplingConfig) and not space:
                 message = "Part of this search is lost: it adds no new trials."
                 make_console(stderr=True).print(message)
-            sweep = cls(run, make_search(config, space), single=not run.is_sweep)
-            sweep._take_up(trials, trust)
+            datasets, single = Datasets(trusted=trust), not run.is_sweep
+            sweep = cls(run, make_search(config, space), datasets, single=single)
+            damage = damage_to(trials)
+            # A search goes on to make more trials, which must read the same data as the first.
+            # A distributed run builds its Trainer, with any callbacks, even if nothing is left.
+            distributed = single and is_distributed(trials[0].config.trainer)
+            check_all = space or any_new_paths() or distributed
+            needed = trials if check_all else unfinished(trials, damage)
+            check_stored(trials, needed, datasets, sweep.provenance)
+            sweep._reopen(trials, damage)
             with sweep._workers:
                 yield sweep
 
@@ -131,16 +129,22 @@ class Sweep:
     def extended(cls, run: Run, extension: Extension, *, trust: bool) -> Iterator[Self]:
         """A stored sweep with more trials, or a longer search. What is unfinished goes on too."""
         with interruptible(), _held(run):
-            sweep = cls(run, make_search(extension.search, stored_space(run)), single=False)
+            search = make_search(extension.search, stored_space(run))
+            sweep = cls(run, search, Datasets(trusted=trust), single=False)
             stored = list(run.open_trials([]))
-            sweep._check_stored(stored, stored, trust)
-            jobs, trials, extra = sweep._check_additions(stored, extension)
+            check_stored(stored, stored, sweep.datasets, sweep.provenance)
+            jobs = [addition.job for addition in extension.additions]
+            _check_not_distributed(jobs)
+            offered = prepare(
+                jobs, [{}] * len(jobs), sweep.datasets, sweep.provenance, single=False
+            )
+            search.check([*stored[:1], *offered])
+            new = only_new(run, stored, extension.additions, offered)
             stored, _ = restore_records(run)
             if [trial.name for trial in stored] != list(extension.stored):
                 raise InputError("The sweep's list of trials has just changed. Run this again.")
-            sweep._manifest = run.manifest()
-            sweep._reopen(stored, {trial.name: damage_to(trial) for trial in stored})
-            sweep._grow(extension, jobs, trials, extra)
+            sweep._reopen(stored, damage_to(stored))
+            sweep._grow(extension, new)
             with sweep._workers:
                 yield sweep
 
@@ -151,8 +155,7 @@ class Sweep:
     ) -> Iterator[Self]:
         """A single run that repeats one stored trial, by default in a new folder of outputs/."""
         run = Run.fresh(folder)
-        sweep = cls(run, Replay(original), single=True)
-        sweep.datasets = Datasets.for_stored([original], trust=trust)
+        sweep = cls(run, Replay(original), Datasets(trusted=trust), single=True)
         with interruptible():
             trial = copy_of(original, run.folder, sweep.datasets, sweep.provenance)
             with _held(run), sweep._workers:
@@ -221,13 +224,12 @@ class Sweep:
         return trials
 
     def _create(self, jobs: Sequence[Job], trials: Sequence[Trial]) -> None:
-        files = (hydra_files(job.unresolved, job.hydra, job.overrides) for job in jobs)
         first = len(self.trials)
         self.trials += trials
         if self.single:
-            self.run.create(trials[0], next(files))
+            self.run.create(trials[0], _files(jobs[0]))
             return
-        self.run.extend(zip(trials, files, strict=True), first)
+        self.run.extend(zip(trials, map(_files, jobs), strict=True), first)
         self._write_manifest([trial.name for trial in self.trials])
 
     def _write_manifest(self, names: list[str], **changes: object) -> None:
@@ -236,102 +238,40 @@ class Sweep:
         self._manifest = self._manifest.model_copy(update=changes)
         self.run.write_manifest(self._manifest)
 
-    def _check_additions(
-        self, stored: Sequence[Trial], extension: Extension
-    ) -> tuple[list[Job], list[Trial], list[str]]:
-        """The jobs that are new, their trials, and the names of the extra ones among those."""
-        offered = [addition.job for addition in extension.additions]
-        _check_not_distributed(offered)
-        checked = prepare(
-            offered, [{}] * len(offered), self.datasets, self.provenance, single=False
-        )
-        self.search.check([*stored[:1], *checked])
-        known, numbers = {identity(t.record.config) for t in stored}, free_numbers(self.run)
-        jobs, trials, extra = [], [], []
-        for addition, trial in zip(extension.additions, checked, strict=True):
-            if (found := identity(trial.record.config)) not in known:
-                known.add(found)
-                jobs.append(with_number(addition.job, self.run, next(numbers)))
-                trials.append(Trial(jobs[-1].folder, trial.record))
-                if addition.extra:
-                    extra.append(trials[-1].name)
-        check_size(len(stored) + len(trials))
-        return jobs, trials, extra
-
-    def _grow(
-        self, extension: Extension, jobs: list[Job], new: list[Trial], extra: list[str]
-    ) -> None:
+    def _grow(self, extension: Extension, new: NewTrials) -> None:
         """Write the new trials. The old ones' folders stay as they are."""
-        old, manifest, console = self.trials, self._manifest, make_console()
-        if not new:
+        manifest, console = self._manifest, make_console()
+        if not new.trials:
             if self.search.config == validate_search(manifest.search):
                 console.print("This sweep has all of those trials already.")
             self._write_manifest(manifest.trials)
             return
-        swept = swept_settings([*extension.stored.values(), *jobs], old + new)
-        trials = list(map(with_swept, old + new, swept))
-        old, new = trials[: len(old)], trials[len(old) :]
+        old, added = with_all_swept_keys(self.trials, extension, new)
         # A random or TPE search knows its batches by the order of its trials.
-        self.trials = trials if self.search.space else in_grid_order(old, new)
-        files = (hydra_files(job.unresolved, job.hydra, job.overrides) for job in jobs)
-        self.run.extend(zip(new, files, strict=True), len(manifest.trials))
+        self.trials = old + added if self.search.space else in_grid_order(old, added)
+        self.run.extend(zip(added, map(_files, new.jobs), strict=True), len(manifest.trials))
         lost = [name for name in manifest.trials if name not in extension.stored]
         self._write_manifest(
             [*(trial.name for trial in self.trials), *lost],
-            extra=[*manifest.extra, *extra],
+            extra=[*manifest.extra, *new.extra],
             swept={trial.name: trial.record.swept for trial in old},
         )
-        console.print(f"Adding {counted(len(new), 'trial')} to the {len(old):,} that are there.")
-        if self.search.config.name == "halving" and len(extra) < len(new):
+        console.print(f"Adding {counted(len(added), 'trial')} to the {len(old):,} that are there.")
+        if self.search.config.name == "halving" and len(new.extra) < len(added):
             console.print(
                 "They train from the start, and face the cuts beside the earlier trials. Earlier "
                 "cuts stand, so one search over all the values could have kept other trials."
             )
-            new = [trial for trial in new if trial.name in extra]
-        for line in continue_shorter(new, old, self.datasets):
+            added = [trial for trial in added if trial.name in new.extra]
+        for line in continue_shorter(added, old, self.datasets):
             console.print(line)
 
-    def _take_up(self, trials: Sequence[Trial], trust: bool) -> None:
-        """Check that stored trials can go on here, and make the unfinished ones ready to."""
-        damage = {trial.name: damage_to(trial) for trial in trials}
-        unfinished = _unfinished(trials, damage)
-        # A search goes on to make more trials, which must read the same data as the first.
-        needed = trials if self.search.space or any_new_paths() else unfinished
-        if self.single and is_distributed(trials[0].config.trainer):
-            needed = trials  # its Trainer, with any callbacks, is built even if nothing is left
-        self._check_stored(trials, needed, trust)
-        if not self.single:
-            self._manifest = self.run.manifest()
-        self._reopen(trials, damage)
-
-    def _check_stored(self, trials: Sequence[Trial], needed: Sequence[Trial], trust: bool) -> None:
-        """That the needed ones could train here, on the data that they had. Nothing is written."""
-        self.datasets, self._trust = Datasets.for_stored(trials, trust=trust), trust
-        for trial in needed:
-            load_stored(trial.record.config, trust=trust)
-        for trial in needed:
-            if trial.record.device != "cpu":
-                choose_device("gpu")
-            self.datasets.load_recorded(trial.config, trial.record)
-            check_memory(trial, free_memory(trial.record.device))
-            if trial.record.init_from and not trial.checkpoint("last").exists():
-                load_recorded_weights(trial.record.init_from)
-        check_new_paths_matched()
-
-        changes = self.provenance.changes_since(needed[0].record.provenance) if needed else []
-        if trust:
-            # Reversed, so that a target has the hash of its first trial.
-            sources = {k: v for t in reversed(trials) for k, v in t.record.sources.items()}
-            changes += changed_sources(sources)
-        for change in changes + describe_moves(self.datasets.moved):
-            make_console().print(f"Changed since this run began: {change}")
-
-    def _reopen(self, trials: Sequence[Trial], damage: dict[str, list[Damaged]]) -> None:
-        name_damage([found for files in damage.values() for found in files], "Rebuilding.")
-        for trial in _unfinished(trials, damage):
-            reopen(trial, damage[trial.name], self.provenance)
+    def _reopen(self, trials: Sequence[Trial], damage: Damage) -> None:
+        reopen(trials, damage, self.provenance)
         moved = {"moved": self.datasets.moved}
         self.trials = [Trial(t.folder, t.record.model_copy(update=moved)) for t in trials]
+        if not self.single:
+            self._manifest = self.run.manifest()
 
     def _executor(self) -> Executor:
         config, device = self.trials[0].config, self.trials[0].record.device
@@ -354,8 +294,8 @@ class Sweep:
                 load_kernels(kernel_target(trial.config))
 
 
-def _unfinished(trials: Sequence[Trial], damage: dict[str, list[Damaged]]) -> list[Trial]:
-    return [t for t in trials if damage[t.name] or t.result().status in UNFINISHED]
+def _files(job: Job) -> dict[str, bytes]:
+    return hydra_files(job.unresolved, job.hydra, job.overrides)
 
 
 def _check_not_distributed(jobs: Sequence[Job]) -> None:

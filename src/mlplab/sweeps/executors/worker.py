@@ -31,7 +31,8 @@ def serve(
 
     # Before any work: a forked child hangs if it touches the thread pool that its parent used.
     torch.set_num_threads(1)
-    datasets, stopping = datasets or Datasets(), False
+    datasets = datasets or Datasets(downloads=False)  # the parent has fetched all that it may
+    stopping = False
 
     def stop(signum: int, frame: FrameType | None) -> None:
         nonlocal stopping
