@@ -15,6 +15,7 @@ import numpy as np
 
 from mlplab import portable, scores
 from mlplab.errors import InputError
+from mlplab.monitors import FOR_CLASSES, FOR_NUMBERS
 from mlplab.text import listed
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Scorer = Callable[[np.ndarray, np.ndarray], float]  # of what `decode` and `truth` return
-# These need a whole split's predictions at once, so training computes one only if it is monitored.
-UNTALLIED = ["val/auc", "val/ap", "val/f1", "val/mae"]
 
 
 class LossSettings(Protocol):
@@ -127,7 +126,7 @@ class Classification(Objective):
     smoothing: float = 0.0
 
     loss_name = "cross_entropy"
-    monitors = ["val/acc", "val/balanced_acc", "val/auc", "val/ap", "val/f1", "val/loss"]
+    monitors = FOR_CLASSES
     output_name = "probabilities"
 
     @property
@@ -243,7 +242,7 @@ class Regression(Objective):
     scale: tuple[float, ...]
 
     loss_name = "squared_error"
-    monitors = ["val/rmse", "val/r2", "val/mae", "val/loss"]
+    monitors = FOR_NUMBERS
     output_name = "prediction"
 
     @property
@@ -314,9 +313,6 @@ class Regression(Objective):
 
     def answers(self, decoded: "Tensor") -> list[float]:
         return decoded.tolist()
-
-
-MONITORS = list(dict.fromkeys(Classification.monitors + Regression.monitors))
 
 
 @lru_cache(1024)

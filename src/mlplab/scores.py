@@ -13,10 +13,6 @@ import numpy as np
 from mlplab import portable
 
 
-def higher_is_better(name: str) -> bool:
-    return not name.endswith(("loss", "error", "rmse", "mae"))
-
-
 def accuracy(answers: np.ndarray, truth: np.ndarray) -> float:
     return np.count_nonzero(answers == truth) / len(truth)
 

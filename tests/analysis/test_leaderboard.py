@@ -388,7 +388,7 @@ def test_it_imports_nothing_heavy(stored):
     code = "import sys, mlplab.cli; mlplab.cli.run(['leaderboard', 'sweep']); print(*sys.modules)"
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "Best by val/acc" in out
-    assert not {"torch", "matplotlib", "scipy", "hydra"} & set(out.split())
+    assert not {"torch", "numpy", "matplotlib", "scipy", "hydra"} & set(out.split())
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
+from mlplab.analysis.leaderboard.merit import Variance, merit
 from mlplab.analysis.leaderboard.noise import Fold, beats_baseline, compare, exceeds, find_leaders
-from mlplab.analysis.leaderboard.row_noise import Variance, merit
 from mlplab.data.info import DataInfo
 from mlplab.runs.validation import Validation
 

@@ -27,8 +27,7 @@ from mlplab.data.info import QUANTILES, DataInfo
 from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import BiasInit, EmbeddingName, Init, Norm, parse_hidden_sizes
 from mlplab.models.layers import Layer, dropout_rates, mlp_layers
-from mlplab.objective import MONITORS
-from mlplab.scores import higher_is_better
+from mlplab.monitors import MONITORS, higher_is_better
 
 
 class MLPConfig(TargetConfig):

@@ -1,11 +1,12 @@
 """What a run remembers about its data. Needs no torch."""
 
 import math
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
-from mlplab.objective import Classification, Objective, Regression
+if TYPE_CHECKING:
+    from mlplab.objective import Objective
 
 Split = Literal["train", "val", "test"]
 # What a file or a folder may call each split.
@@ -45,7 +46,9 @@ class DataInfo(BaseModel, frozen=True):
         return self.objective.outputs
 
     @property
-    def objective(self) -> Objective:
+    def objective(self) -> "Objective":
+        from mlplab.objective import Classification, Regression  # it imports NumPy
+
         if self.classes is None:
             return Regression(_each(self.target_offset), _each(self.target_scale))
         return Classification(self.classes, self.class_rows)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from mlplab.scores import higher_is_better as higher_is_better
+from mlplab.monitors import higher_is_better as higher_is_better
 
 Metrics = dict[str, float | None]
 

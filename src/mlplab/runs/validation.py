@@ -1,14 +1,17 @@
-"""What a finished trial's best weights said of each validation row. Needs no torch."""
+"""What a finished trial's best weights said of each validation row. NumPy loads on first use."""
+
+from __future__ import annotations
 
 import io
 import zipfile
-from typing import NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
 from mlplab.errors import InputError
 from mlplab.runs.files import read_bytes, write_atomically
 from mlplab.runs.trial import VALIDATION, Trial
+
+if TYPE_CHECKING:
+    import numpy as np
 
 MAX_OUTPUTS = 2**23  # rows times outputs, which makes a file of 32 MiB
 
@@ -23,6 +26,8 @@ class Validation(NamedTuple):
 
 
 def write_validation(trial: Trial, validation: Validation) -> None:
+    import numpy as np
+
     buffer = io.BytesIO()
     arrays = {name: array for name, array in validation._asdict().items() if array is not None}
     np.savez(buffer, **arrays)
@@ -32,7 +37,10 @@ def write_validation(trial: Trial, validation: Validation) -> None:
 def read_validation(trial: Trial) -> Validation | None:
     """None if the trial has no such file, or a damaged one."""
     try:
-        with np.load(io.BytesIO(read_bytes(trial.folder / VALIDATION))) as arrays:
+        stored = io.BytesIO(read_bytes(trial.folder / VALIDATION))
+        import numpy as np
+
+        with np.load(stored) as arrays:
             found = Validation(**arrays)
     except (OSError, EOFError, ValueError, TypeError, zipfile.BadZipFile, InputError):
         return None

@@ -10,14 +10,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist, fmean
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import numpy as np
-
-from mlplab.analysis.leaderboard.row_noise import RowScores, Variance, merit, typical_variance
+from mlplab.analysis.leaderboard.merit import Variance, merit, typical_variance
 from mlplab.data.info import DataInfo
 from mlplab.runs.ranking import Configuration, repeat_of
 from mlplab.runs.validation import Validation, read_validation
+
+if TYPE_CHECKING:
+    from mlplab.analysis.leaderboard.row_noise import RowScores
 
 LEVEL = 0.05
 # Each fold is scored on rows that the others train on. Where there is nothing to learn, a chance
@@ -52,8 +53,12 @@ class Fold:
         return found if len(found) == len(self.best) else []
 
     @cached_property
-    def rows(self) -> RowScores | None:
-        return RowScores.of(self.validations, self.metric, self.data) if self.validations else None
+    def rows(self) -> "RowScores | None":
+        if not self.validations:
+            return None
+        from mlplab.analysis.leaderboard.row_noise import RowScores  # it imports NumPy
+
+        return RowScores.of(self.validations, self.metric, self.data)
 
     @property
     def mean(self) -> float:
@@ -162,8 +167,8 @@ def beats_baseline(winner: list[Fold], baseline: Sequence[float], tried: int) ->
             noise.append(max(fold.typical, replace(fold, best=[to_beat]).typical))
         elif fold.data.classes is None:
             seed = fold.validations[0]
-            mean = seed._replace(answers=np.zeros_like(seed.answers))
-            trivial = RowScores.of([mean], fold.metric, fold.data)
+            mean = seed._replace(answers=0 * seed.y)
+            trivial = fold.rows.of([mean], fold.metric, fold.data)
             noise.append(fold.rows.of_mean_minus(trivial.parts[0]))
         else:
             noise.append(fold.rows.of_mean_minus(0))  # one answer scores alike on a whole class

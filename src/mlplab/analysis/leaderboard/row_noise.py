@@ -1,41 +1,13 @@
 """How much a score owes to which rows happened to be drawn for validation."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from mlplab.analysis.leaderboard.merit import TINY, Variance
 from mlplab.data.info import DataInfo
 from mlplab.runs.validation import Validation
-
-_TINY = 1e-30
-
-
-class Variance(NamedTuple):
-    value: float
-    freedom: float  # the degrees of freedom of its estimate
-
-
-def has_known_noise(metric: str, data: DataInfo) -> bool:
-    """Of any other metric, such as F1 or a user's own, nothing is claimed."""
-    if data.classes is None:
-        return metric in ("val/loss", "val/rmse", "val/r2", "val/mae")
-    if metric == "val/auc":
-        return len(data.classes) == 2
-    return metric in ("val/loss", "val/acc", "val/balanced_acc")
-
-
-def merit(metric: str, value: float, data: DataInfo) -> float:
-    """A score on the scale on which it is tested. Larger is better.
-
-    Every regression metric becomes the logarithm of the squared or the absolute error, whose noise
-    does not depend on its size.
-    """
-    if data.classes is not None:
-        return -value if metric == "val/loss" else value
-    error = {"val/rmse": value * value, "val/r2": 1 - value}.get(metric, value)
-    return -math.log(max(error, _TINY))
 
 
 class RowScores(NamedTuple):
@@ -91,37 +63,16 @@ class RowScores(NamedTuple):
         return float(totals @ totals) * len(totals) / max(1, len(totals) - len(means))
 
 
-def typical_variance(metric: str, merit: float, data: DataInfo) -> float:
-    """Of one trial's merit, judged from its size alone. It takes the rows to be independent."""
-    rows: float = data.rows["val"]
-    if data.classes is None:
-        # As for normal errors. The mean of several targets varies no more than one does.
-        return (math.pi / 2 - 1 if metric == "val/mae" else 2) / rows
-    if metric == "val/loss":
-        return 2 * abs(merit) / rows
-    largest = data.details.get("baseline", {}).get("metrics", {}).get("val/acc")
-    if metric == "val/balanced_acc" and largest and largest < 1:
-        # Rare classes count for more, so the rows are worth fewer.
-        others = len(data.classes) - 1
-        rows *= (others + 1) ** 2 / (1 / largest + others**2 / (1 - largest))
-    if metric == "val/auc":
-        # Its variance is at most that of an accuracy on the rarer class.
-        rarer = min(data.class_rows) / sum(data.class_rows) if data.class_rows else 0.5
-        rows = max(1, rows * rarer)
-    share = (min(max(merit, 0), 1) * rows + 1) / (rows + 2)  # so that 1.0 is not taken as certain
-    return share * (1 - share) / rows
-
-
 def _error_parts(seed: Validation, metric: str, data: DataInfo) -> np.ndarray:
     """Each row's share of the error, negated. A target counts as much as it does in the metric."""
     y = seed.y.reshape(len(seed.y), -1).astype(float)
     errors = abs(seed.answers.reshape(y.shape) - y) ** (1 if metric == "val/mae" else 2)
-    totals = np.maximum(errors.sum(0), _TINY)
+    totals = np.maximum(errors.sum(0), TINY)
     in_metric = {
         "val/loss": totals,
         "val/rmse": np.sqrt(totals) * data.target_scale,
         "val/mae": totals * data.target_scale,
-        "val/r2": totals / np.maximum(y.var(0), _TINY),
+        "val/r2": totals / np.maximum(y.var(0), TINY),
     }[metric]
     return -(errors / totals) @ (in_metric / in_metric.sum())
 

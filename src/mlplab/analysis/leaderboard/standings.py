@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from mlplab.analysis.leaderboard.entry import CODE, Entry, differing_keys, implied_keys
+from mlplab.analysis.leaderboard.merit import has_known_noise, merit
 from mlplab.analysis.leaderboard.noise import (
     LEVEL,
     Fold,
@@ -15,7 +16,6 @@ from mlplab.analysis.leaderboard.noise import (
     find_leaders,
     folds_of,
 )
-from mlplab.analysis.leaderboard.row_noise import has_known_noise, merit
 from mlplab.runs.live import Running
 from mlplab.runs.ranking import repeat_of, why_no_winner
 from mlplab.runs.trial import Result, Trial

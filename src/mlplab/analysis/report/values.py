@@ -7,9 +7,9 @@ import numpy as np
 from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.leaderboard.levels import SIZES, spelt
 from mlplab.figures.scales import Measure, SettingAxis
+from mlplab.monitors import higher_is_better
 from mlplab.runs.metrics import diverged
 from mlplab.runs.trial import Result, Setting
-from mlplab.scores import higher_is_better
 
 WIDTH, DEPTH = "model.width", "model.depth"
 

@@ -14,7 +14,8 @@ from torch import Tensor
 from mlplab.config.schema import TrialConfig
 from mlplab.data.info import DataInfo, Split
 from mlplab.models.weights import Weights
-from mlplab.objective import UNTALLIED, Scorer
+from mlplab.monitors import UNTALLIED
+from mlplab.objective import Scorer
 from mlplab.runs.metrics import Metrics
 from mlplab.training.own_parts import build_metric
 
