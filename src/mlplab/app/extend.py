@@ -30,7 +30,8 @@ from mlplab.sweeps.job import Job, check_jobs
 from mlplab.terminal import short_path
 
 Axes = dict[str, list[str]]  # each key's values, both as they were spelt
-_OF_THE_SWEEP = ["hydra", "search", "workers", "save_seconds", "watch", "name", "tags", "notes"]
+_OF_THE_SWEEP = ["hydra", "search", "workers", "save_seconds", "watch", "ensemble"]
+_OF_THE_SWEEP += ["name", "tags", "notes"]
 
 
 def extend(

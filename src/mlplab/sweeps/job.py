@@ -31,8 +31,9 @@ def check_jobs(jobs: Sequence[Job]) -> None:
         choose_engine(job.config)
         if job.search != jobs[0].search:
             raise InputError("search: its settings belong to the whole sweep, and cannot be swept")
-        if job.config.workers != jobs[0].config.workers:
-            raise InputError("workers: it belongs to the whole sweep, and cannot be swept")
+        for key in ("workers", "ensemble"):
+            if getattr(job.config, key) != getattr(jobs[0].config, key):
+                raise InputError(f"{key}: it belongs to the whole sweep, and cannot be swept")
     if isinstance(jobs[0].search, SamplingConfig) and not find_spec("optuna"):
         raise InputError(f"search={jobs[0].search.name} needs Optuna: pip install optuna")
 

@@ -63,7 +63,6 @@ class Sweep:
         self.provenance = capture()
         self._manifest = Manifest(trials=[], search={})
         self._code: str | None = None  # what to say about the run's code.diff
-        self._trust = True  # in the code that its trials name
         self._workers = ExitStack()
         self._scheduler: Scheduler | None = None
 
@@ -203,7 +202,7 @@ class Sweep:
 
     def _blend(self) -> None:
         try:
-            lines = choose_and_store_blend(self.run, self.trials, trust=self._trust)
+            lines = choose_and_store_blend(self.run, self.trials, trust=self.datasets.trusted)
         except InputError as error:  # the trials and their leaderboard stand all the same
             lines = [f"No blend was chosen. {error}"]
         for line in ["", *lines]:

@@ -137,6 +137,7 @@ def quiet_lightning() -> Iterator[None]:
             "GPU available but not used",
             "The `srun` command is available",
             "The number of training batches",
+            "Total length of .* is zero",  # with neither validation nor test rows
             ".*LeafSpec",
         ):
             warnings.filterwarnings("ignore", message)
