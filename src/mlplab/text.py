@@ -8,7 +8,8 @@ _PLAIN_CELL = re.compile(r"\w[\w .:/@+-]*|[+-]\d+(\.\d+)?")
 
 def printable(text: object) -> str:
     """One line. Control characters would steer a terminal, and make an SVG unreadable."""
-    return "".join(c if c.isprintable() else " " for c in str(text))
+    line = str(text)
+    return line if line.isprintable() else "".join(c if c.isprintable() else " " for c in line)
 
 
 def harmless(text: str) -> str:

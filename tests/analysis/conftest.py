@@ -64,3 +64,18 @@ def stored(real_record, tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture
+def portfolio(stored):
+    """A sweep over a config group whose options each set many keys. Each has three seeds."""
+    trials = []
+    for i, (name, activation) in enumerate({"a": "relu", "b": "tanh", "c": "gelu"}.items(), 1):
+        keys = {"model.hidden_sizes": 8 * i, "model.activation": activation}
+        keys |= {"model.dropout": i / 10, "optimizer.lr": i / 100}
+        keys |= {"optimizer.weight_decay": i / 1000, "trainer.max_epochs": 2 + i}
+        for seed in range(3):
+            typed = {"overrides": [f"+candidate={name}", f"seed={seed}"]}
+            typed |= {"swept": {"candidate": name, "seed": seed}}
+            trials.append({"seed": seed, "acc": 0.5 + i / 10, "fixed": keys, "record": typed})
+    return stored(*trials)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import SMALL, idx_files, result, trial_folders, write_files
+from support import SMALL, idx_files, points, result, trial_folders, write_files
 
 import mlplab as package
 from mlplab.analysis.explain.network import hand_set
@@ -250,6 +250,8 @@ def test_neurons_that_start_as_ones_stay_identical(mlplab, train):
     ones, xavier = trial_folders(train("experiment=symmetry"))
     assert counts(mlplab(f"explain run {ones}").out) == [(1, 0)]
     assert counts(mlplab(f"explain run {xavier}").out) == [(8, 0)]
+    assert counts(mlplab(f"explain run {ones} {xavier}").out) == [(8, 0)]
+    assert counts(mlplab("explain run . --where init=ones").out) == [(1, 0)]
     assert result(ones)["metrics"]["val/acc"] < 0.7 < 0.95 < result(xavier)["metrics"]["val/acc"]
 
 
@@ -267,6 +269,22 @@ def test_an_embedding_is_counted_and_drawn_as_the_first_layers_inputs(mlplab, tr
         "x1",
         "x2",
     ]
+
+
+@pytest.mark.parametrize("embedding", ["piecewise_linear", "periodic"])
+def test_a_table_with_an_embedding_is_watched_and_explained(mlplab, train, embedding):
+    a, b = np.random.default_rng(0).normal(size=(2, 100)).round(3)
+    lines = (f"{i},{j},{'up' if i > j else 'down'}\n" for i, j in zip(a, b, strict=True))
+    Path("t.csv").write_text("a,b,y\n" + "".join(lines))
+    table = "data=table data.path=t.csv data.target=y trainer.max_epochs=2 model.hidden_sizes=3"
+    run = train(f"{table} model.embedding={embedding} model.embedding_size=2")
+    tags = {tag for tag, _, _ in points(run)}
+    assert {"gradient_norm/embedding", "gradient_norm/linear0", "units/dead/layer0"} <= tags
+    assert b"left_out" not in Trial.open(run).events.read_bytes()
+    shown = mlplab("explain run run --draw d.svg --responses r.svg").out
+    assert f"6-3-2, with {Trial.open(run).record.parameters} parameters" in shown
+    assert {"a", "b", "P(up)"} <= set(texts("d.svg"))
+    assert {"a across, b up", "b across, a up"} & set(texts("r.svg"))
 
 
 def test_a_network_by_hand_takes_prelu_with_its_first_slope(mlplab):

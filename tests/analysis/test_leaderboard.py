@@ -13,7 +13,7 @@ from support import SMALL, leaderboard, result
 
 from mlplab import Results
 from mlplab.analysis.leaderboard.board import Leaderboard
-from mlplab.analysis.leaderboard.cells import ranking_grid
+from mlplab.analysis.leaderboard.cells import ranking_grid, trial_names
 from mlplab.analysis.leaderboard.levels import SIZES, levels
 from mlplab.errors import InputError
 from mlplab.runs.curves import EventFile
@@ -350,6 +350,35 @@ def test_the_table_fits_the_terminal_and_cuts_no_score(stored, width):
     assert max(map(len, out.splitlines())) <= width
     assert "0.8000 ± 0.0141" in out
     assert "…" not in out
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "latex"])
+def test_a_portfolio_shows_its_candidates_and_names_what_they_set(mlplab, portfolio, form):
+    out = mlplab(f"leaderboard sweep --format {form}").out.replace("\\", "")
+    [header] = [line for line in out.splitlines() if "params" in line]
+    assert " ".join(re.findall(r"[\w/]+", header)) == (
+        "trial candidate hidden_sizes lr val/acc val/loss n params"
+    )
+    assert " 6-8 " in out
+    assert "--format csv has them: activation, dropout, weight_decay, max_epochs" in out.replace(
+        "{}", ""
+    )
+    assert rows(mlplab)[0]["model.dropout"] == 0.3
+
+
+@pytest.mark.parametrize(
+    ("names", "shown"),
+    [
+        ("8 9 10", "8-10"),
+        ("a1/0 a1/1 a1/2", "a1/0-2"),
+        ("0 1", "0, 1"),
+        ("0 2 3", "0, 2, 3"),
+        ("a/0 b/1 b/2", "a/0, b/1, b/2"),
+        ("x y z", "x, y, z"),
+    ],
+)
+def test_trials_in_a_row_are_named_as_a_range(names, shown):
+    assert trial_names(names.split()) == shown
 
 
 def test_users_text_stays_text(mlplab, stored):

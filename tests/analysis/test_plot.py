@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import SMALL
+from support import SMALL, points
 
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.report.plot import Plot
@@ -31,7 +31,7 @@ def draw(*folders, x, y=None, hue=None, col=None, where=()):
 
 def lines(axes):
     found = [line.get_xydata() for line in axes.lines if line.get_marker() != "_"]
-    return [points.round(4).tolist() for points in found]
+    return [xy.round(4).tolist() for xy in found]
 
 
 def remark(figure):
@@ -75,6 +75,19 @@ def test_a_setting_that_changes_along_a_line_is_named(stored):
 def test_a_swept_key_of_a_shown_group_is_still_named(train):
     sweep = train(f"-m {SMALL} optimizer=sgd,adamw optimizer.lr=0.01,0.1 workers=1")
     assert remark(draw(sweep, x="optimizer")).endswith("best by val/acc over optimizer.lr.")
+
+
+def test_gradient_norms_are_drawn_from_what_watching_logged(mlplab, train):
+    deep = "model.hidden_sizes=8x8x8x8x8 model.activation=relu,sigmoid trainer.max_epochs=12"
+    train(f"{SMALL} watch=false", "off")
+    assert "watch=true" in mlplab("plot off --x epoch --y gradient_norm/linear0 -o f.svg", 2).err
+    sweep, tag = train(f"-m {SMALL} {deep} watch=true workers=1"), "gradient_norm/linear0"
+    logged = [[[at, y] for name, at, y in points(sweep / trial) if name == tag] for trial in "01"]
+    [axes] = draw(sweep, x="epoch", y=tag, hue="activation").axes
+    assert [line.get_xydata().tolist() for line in axes.lines] == logged
+    assert (len(logged[0]), axes.get_yscale()) == (7, "log")
+    [axes] = draw(sweep, x="activation", y=tag).axes
+    assert axes.lines[0].get_ydata().tolist() == [own[-1][1] for own in logged]
 
 
 def test_other_data_shares_a_figure_only_where_the_figure_shows_it(mlplab, stored):

@@ -15,10 +15,10 @@ from support import SMALL, idx_files, leaderboard, result, trial_folders, write_
 import mlplab as package
 from mlplab.analysis.leaderboard.advice import advise
 from mlplab.analysis.leaderboard.board import Leaderboard
+from mlplab.analysis.paths import without_absolute_paths
 from mlplab.analysis.report import importance
 from mlplab.analysis.report.charts import charts
 from mlplab.analysis.report.page import ReportPage
-from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.data import images
 from mlplab.models.activations import ACTIVATIONS
 
@@ -110,7 +110,7 @@ def test_a_browser_loads_and_sorts_it_offline(mlplab, train):
             assert scores == sorted(scores, reverse=descending)
             assert found[-1] == "-"
         widths = tab.evaluate("[...document.images].map(image => image.naturalWidth)")
-        assert len(widths) == 15
+        assert len(widths) == 14
         assert min(widths) > 100
         assert "<img src=x" in tab.locator(".source").text_content()
 
@@ -242,7 +242,7 @@ def test_sweeps_of_different_lengths_get_maps_of_their_own(stored, tmp_path, typ
     ticks = drawn(both, "effects").axes[0].get_xticklabels()
     assert [tick.get_text() for tick in ticks] == ["8\nlr 0.1\n2 epochs", "16\nlr 0.1\n6 epochs"]
     legend = [text.get_text() for text in drawn(both, "parameters").axes[0].get_legend().texts]
-    assert legend == ["relu, 2 epochs", "relu, 6 epochs"]
+    assert legend == ["2 epochs", "6 epochs"]
 
 
 def test_a_figure_names_the_settings_that_it_cannot_show(stored):
@@ -379,6 +379,27 @@ def test_hidden_sizes_imply_a_width(stored):
     assert axes.lines[0].get_xydata().tolist() == [[8, 1], [16, 0.01]]
 
 
+def test_no_best_rate_is_drawn_where_width_and_depth_only_change_together(stored):
+    sweep = stored(
+        *(
+            {"optimizer__lr": lr, "acc": lr, "fixed": {"model.hidden_sizes": sizes}}
+            for sizes in ([16], [32, 32])
+            for lr in (0.1, 0.3)
+        )
+    )
+    assert "best_rate" not in [found.name for found in charts(standings(sweep))]
+
+
+def test_a_portfolio_is_drawn_by_its_candidates_with_their_settings_last(portfolio):
+    [section] = ReportPage(portfolio).sections
+    headers = [column.header for column in section.ranking]
+    assert headers[:6] == ["#", "val/acc", "trial", "candidate", "hidden_sizes", "lr"]
+    assert headers[-4:] == ["activation", "dropout", "weight_decay", "max_epochs"]
+    found = {one.name: one.figure.axes[0] for one in section.charts}
+    assert [tick.get_text() for tick in found["effects"].get_xticklabels()] == ["a", "b", "c"]
+    assert [text.get_text() for text in found["parameters"].get_legend().texts] == ["a", "b", "c"]
+
+
 def test_a_heat_map_writes_plain_numbers(stored):
     sweep = stored(*grid([[30712.3, 0.00123, 0.9124], [1234567.0, 30.71, 999.7]]))
     texts = {text.get_text() for text in drawn(sweep, "heat_maps").axes[0].texts}
@@ -410,12 +431,14 @@ def test_no_empty_axes_are_drawn_when_every_trial_diverges(mlplab, train):
     assert page(sweep).count("diverged") >= 4
 
 
-def test_a_table_gets_roc_calibration_and_importance_by_column(train):
+@pytest.mark.parametrize("embedding", ["none", "piecewise_linear", "periodic"])
+def test_a_table_gets_roc_calibration_and_importance_by_column(train, embedding):
     generator = np.random.default_rng(0)
     noise, weak = generator.normal(size=(2, 600)).round(3)
     colour = generator.choice(["red", "green", "blue"], 600)
     y = np.where(3 * (colour == "red") + weak > 1, "yes", "no")
-    run = train(f"{write_table(colour=colour, noise=5 + noise, y=y, weak=weak)} data.target=y")
+    table = write_table(colour=colour, noise=5 + noise, y=y, weak=weak)
+    run = train(f"{table} data.target=y model.embedding={embedding}")
     [section] = ReportPage(run).sections
     found = {one.name: one for one in section.model}
     assert list(found) == ["confusion_matrix", "roc", "calibration", "importance"]
@@ -451,7 +474,7 @@ def test_a_response_surface_needs_two_real_numbers(mlplab, train, kind):
         assert "plain numbers" in mlplab("explain run run --responses r.svg", status=2).err
 
 
-def test_a_blend_is_named_and_its_predictions_are_drawn(mlplab, train):
+def test_a_blend_is_named_and_its_predictions_are_drawn(mlplab, train, stored):
     a, b, c = np.random.default_rng(0).normal(size=(3, 200)).round(3)
     table = write_table(a=a, b=b, c=c, y=np.where(a * b > 0, "yes", "no"))
     Path("test.csv").write_text("\n".join(Path("t.csv").read_text().splitlines()[:41]))
@@ -475,6 +498,8 @@ def test_a_blend_is_named_and_its_predictions_are_drawn(mlplab, train):
     )
     given = package.load(sweep)("test.csv")[range(40), (a * b > 0)[:40].astype(int)]
     assert f"test/loss {-given.log().mean():.4f}" in page(sweep)
+    stored({"acc": 0.5}, name="other")
+    assert [bool(section.blend) for section in ReportPage(".").sections] == [False, True]
     mlplab("report run --where hidden_sizes=4")
     assert "is a blend" not in page(sweep)
 

@@ -246,7 +246,22 @@ def test_the_board_starts_with_the_swept_keys_the_ranking_and_the_curves(served)
     assert b"autoReload: true" in script[:300]
     assert script.count(b'"_tb_global_settings"') == 2  # TensorBoard reads what we set
     assert script.count(b"column.info.differs") == 1
+    assert script.count(b'<vaadin-grid-column flex-grow="0" width="16em"') == 1
     assert b"index.js?mlplab" in served.read("index.html")
+
+
+def test_a_name_has_only_what_tells_runs_on_one_data_set_apart(train):
+    train(f"{SMALL} watch=false optimizer.lr=0.2 name=first tags=[paper]", "outputs/a")
+    train(f"{SMALL} watch=false optimizer.lr=0.3 notes=why", "outputs/b")
+    train("data=moons data.rows=100 trainer.max_epochs=1 watch=false", "outputs/c")
+    with board("outputs") as page:
+        names = ["a data=spirals lr=0.2", "b data=spirals lr=0.3", "c data=moons"]
+        assert sorted(page.runs().values()) == names
+        assert {info["name"] for info in page.columns()[0] if info["differs"]} == {
+            "data",
+            "optimizer.lr",
+        }
+        assert page.rows()["a"]["name"] == "first"
 
 
 def test_several_folders_and_a_condition(study):

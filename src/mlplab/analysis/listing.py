@@ -84,8 +84,8 @@ def list_runs(
 
 
 def _run_folders(folder: str) -> Iterator[str]:
-    for path, children, _ in os.walk(folder):
-        if Run(Path(path)).exists:
+    for path, children, files in os.walk(folder):
+        if SWEEP in files or RECORD in files or Run(Path(path)).exists:  # the last is slow
             children.clear()
             yield path
         children[:] = sorted(name for name in children if not name.startswith("."))

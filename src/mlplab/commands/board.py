@@ -3,6 +3,7 @@
 import argparse
 
 from mlplab.commands import Commands, add_command
+from mlplab.commands.results import add_where
 from mlplab.errors import InputError
 from mlplab.signals import interruptible
 
@@ -11,8 +12,7 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, board)
     about = "runs, or folders of runs; default: outputs"
     parser.add_argument("folders", metavar="DIR", nargs="*", default=["outputs"], help=about)
-    about = "only trials with this setting, or one of several: optimizer.lr=0.1,0.3; repeatable"
-    parser.add_argument("--where", action="append", default=[], metavar="KEY=VALUE", help=about)
+    add_where(parser)
     parser.add_argument("--port", type=int, help="default: the first free one from 6006")
 
 

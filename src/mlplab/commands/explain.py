@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from mlplab.commands import Commands, add_command
+from mlplab.commands.results import add_selection
 from mlplab.errors import InputError
 from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import Init, parse_hidden_sizes
@@ -30,7 +31,7 @@ def register(commands: Commands) -> None:
     _run, _activations = add_command(topics, run, trust=True), add_command(topics, activations)
 
     _network.add_argument("file", metavar="FILE", type=Path, help="JSON, or a Python literal")
-    _run.add_argument("folder", metavar="DIR", help="a run, a sweep or one trial")
+    add_selection(_run)
     _layers.add_argument("sizes", metavar="HIDDEN_SIZES", help="such as 256, 5x3 or []")
     _layers.add_argument("--inputs", metavar="N", type=count, required=True)
     _layers.add_argument("--outputs", metavar="N", type=count, required=True)
@@ -134,10 +135,11 @@ def layers(args: argparse.Namespace) -> int:
 
 def run(args: argparse.Namespace) -> int:
     """a trained model's layers, and which of its neurons do distinct work"""
-    from mlplab.inference.winner import trials_to_use
+    from mlplab.analysis.leaderboard.board import Leaderboard
+    from mlplab.inference.winner import choose_winner
     from mlplab.terminal import short_path
 
-    trial, *repeats = trials_to_use(args.folder)
+    trial, *repeats = choose_winner(Leaderboard.read(*args.folders, where=args.where).trials).trials
     from mlplab.analysis.explain import trained
     from mlplab.analysis.explain.tables import print_layers
     from mlplab.figures.names import plane_names

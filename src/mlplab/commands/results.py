@@ -27,17 +27,17 @@ def register(commands: Commands) -> None:
     parser.add_argument("folders", metavar="DIR", nargs="*", help="default: outputs, or else here")
     about = "only runs with this tag, or one of several: a,b; repeatable"
     parser.add_argument("--tag", action="append", default=[], help=about)
-    _add_where(parser)
+    add_where(parser)
     parser.add_argument("--format", choices=["table", "json"], default="table")
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
     """The arguments of `Leaderboard.read(*args.folders, where=args.where)`."""
     parser.add_argument("folders", metavar="DIR", nargs="+", help="runs, or folders of runs")
-    _add_where(parser)
+    add_where(parser)
 
 
-def _add_where(parser: argparse.ArgumentParser) -> None:
+def add_where(parser: argparse.ArgumentParser) -> None:
     about = "only trials with this setting, or one of several: optimizer.lr=0.1,0.3; repeatable"
     parser.add_argument("--where", action="append", default=[], metavar="KEY=VALUE", help=about)
 

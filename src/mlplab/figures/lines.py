@@ -61,7 +61,7 @@ def metric_plot(
             if joined and np.isfinite(deviation).all() and len(at) > 1:
                 low, high = mean - deviation, mean + deviation
                 axes.fill_between(across, low, high, color=inks[i], alpha=0.18, lw=0)
-            else:
+            elif np.isfinite(deviation).any():
                 axes.errorbar(across, mean, deviation, fmt="none", color=inks[i], capsize=2, lw=1)
         alike = every if same_scale else columns[title]
         means = np.concatenate([series.mean for series in alike])

@@ -96,11 +96,12 @@ def heat_maps(
 
     width = margin + cell * len(columns.labels)
     height = 0.4 + tick_height(columns.texts, cell) + max(1.5, 0.34 * len(rows.labels))
-    panels = []
-    for found in maps:
-        title = textwrap.wrap(label(": ".join(filter(None, [measure.name, found.title])), 120), 34)
-        panels.append(Panel(partial(draw, found, title), width, height + 0.17 * len(title)))
-    return panels
+    names = (": ".join(filter(None, [measure.name, found.title])) for found in maps)
+    titles = [textwrap.wrap(label(name, 120), 34) for name in names]
+    lines = max(map(len, titles))  # in every title, so that the maps line up
+    titles = [[""] * (lines - len(title)) + title for title in titles]
+    height += 0.17 * lines
+    return [Panel(partial(draw, *pair), width, height) for pair in zip(maps, titles, strict=True)]
 
 
 def effects(found: Sequence[Effect], measure: Measure) -> list[Panel]:
@@ -172,4 +173,4 @@ def score_against_size(groups: Mapping[str, np.ndarray], measure: Measure) -> Pa
         log_ticks(axes.xaxis, sizes.max() / sizes.min())
         score_axis(axes, measure, front)
 
-    return with_key(Panel(draw), list(groups))
+    return with_key(Panel(draw), list(groups)) if any(groups) else Panel(draw)

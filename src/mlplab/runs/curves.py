@@ -5,9 +5,11 @@ import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import DataClass, Summary, SummaryMetadata
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
@@ -16,6 +18,7 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from mlplab.config.keys import flatten
+from mlplab.errors import InputError
 from mlplab.runs.damage import event_ends
 from mlplab.runs.files import Damaged, open_file, remove_unless_plain, write_atomically
 from mlplab.runs.metrics import Metrics, higher_is_better
@@ -28,11 +31,13 @@ SCALAR = SummaryMetadata(
 # The HParams columns that every trial has. A trial that lacks a column passes every filter on it
 # and gets no line in parallel coordinates, and a column of mixed types cannot be sorted.
 _TEXT = """data data.standardize model model.activation model.embedding model.hidden_sizes
-model.init model.norm optimizer optimizer.nesterov schedule loss.class_weight monitor"""
+model.init model.norm optimizer optimizer.nesterov schedule loss.class_weight monitor
+checkpoint"""
 _NUMBERS = """data.batch_size data.fold data.label_noise data.noise data.rows data.train_fraction
 model.dropout optimizer.lr optimizer.momentum optimizer.weight_decay optimizer.alpha
 optimizer.beta1 optimizer.beta2 optimizer.eps schedule.warmup loss.label_smoothing patience seed
-trainer.gradient_clip_val trainer.max_epochs model.depth model.width parameters"""
+trainer.gradient_clip_val trainer.max_epochs model.depth model.width parameters
+average data.split_seed model.embedding_size model.embedding_frequency model.init_scale"""
 COLUMNS: dict[str, type] = dict.fromkeys(_TEXT.split(), str)
 COLUMNS |= dict.fromkeys(_NUMBERS.split(), float)
 # A plain TensorBoard starts with the first five columns that differ, in alphabetical order. These
@@ -124,6 +129,17 @@ def read_events(path: Path) -> Iterator[Event]:
         for start, end in pairwise([0, *event_ends(file)]):
             file.seek(start)
             yield Event.FromString(file.read(end - start)[_EVENT_DATA])
+
+
+def logged_scalars(path: Path, prefixes: tuple[str, ...]) -> dict[int, Metrics]:
+    """By epoch, the tags that begin with one of these. After a fault, those before it stand."""
+    epochs: dict[int, Metrics] = {}
+    with suppress(OSError, InputError, DecodeError):
+        for event in read_events(path):
+            for value in event.summary.value:
+                if value.tag.startswith(prefixes) and value.HasField("simple_value"):
+                    epochs.setdefault(event.step, {})[value.tag] = value.simple_value
+    return epochs
 
 
 def result_scalars(metrics: Metrics, epoch: int) -> Metrics:

@@ -2,21 +2,14 @@
 
 import os
 import sys
-from collections import defaultdict
-from contextlib import suppress
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 
 from mlplab.errors import InputError
-from mlplab.runs.damage import event_ends
-from mlplab.runs.files import open_file
 from mlplab.runs.metrics import Metrics, score
 from mlplab.runs.ranking import keeps_last_epoch
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Result, Trial
-
-_EVENT_DATA = slice(12, -4)  # after a length and its checksum, and before another checksum
 
 
 class Running(Result, frozen=True):
@@ -80,18 +73,6 @@ def is_locked(folder: Path) -> bool:
 
 
 def _logged_epochs(trial: Trial) -> list[Metrics]:
-    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-    from tensorboard.compat.proto.event_pb2 import Event
+    from mlplab.runs.curves import logged_scalars  # TensorBoard is slow to import
 
-    epochs: dict[int, Metrics] = defaultdict(dict)
-    # TensorBoard's own reader checks the sums in Python, which is too slow for a whole sweep.
-    # After a fault, the epochs before it still stand.
-    with suppress(OSError, InputError, DecodeError), open_file(trial.events) as file:
-        for start, end in pairwise([0, *event_ends(file)]):
-            file.seek(start)
-            event = Event.FromString(file.read(end - start)[_EVENT_DATA])
-            for value in event.summary.value:
-                is_metric = value.tag.startswith(("train/", "val/", "test/"))
-                if is_metric and value.HasField("simple_value"):
-                    epochs[event.step][value.tag] = value.simple_value
-    return list(epochs.values())
+    return list(logged_scalars(trial.events, ("train/", "val/", "test/")).values())

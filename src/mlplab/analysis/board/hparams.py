@@ -19,6 +19,7 @@ from mlplab.text import printable, setting
 
 # These say where a trial ran, or repeat the column of their group.
 _LEFT_OUT = {"workers", "watch", "save_seconds", "ensemble", "optimizer.name", "schedule.name"}
+_LABELS = {"name", "tags", "notes"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class HParamsTable:
         differing = [key for key in keys if len(found[key]) > 1 and key not in _LEFT_OUT]
         swept = dict.fromkeys(key for row in self.rows for key in row.trial.record.swept)
         typed = by_key({line for row in self.rows for line in row.trial.record.overrides})
-        self.chosen = [*swept, *(k for k in differing if k not in swept and k in {*typed, "data"})]
+        telling = [key for key in differing if key in typed and self._tells_apart(key)]
+        data = ["data"] if "data" in differing else []
+        self.chosen = list(dict.fromkeys([*swept, *data, *telling]))
         columns = dict.fromkeys([*self.chosen, *differing, *COLUMNS, "status"])
         self.values = {key: found.get(key, {None}) for key in columns}
         self.kinds = {key: _kind(key, values) for key, values in self.values.items()}
@@ -51,6 +54,11 @@ class HParamsTable:
         last_words = {key: key.rpartition(".")[2] for key in self.chosen}
         words = Counter(last_words.values())
         self._short = {key: key if words[word] > 1 else word for key, word in last_words.items()}
+
+    def _tells_apart(self, key: str) -> bool:
+        """Whether it differs between trials on one data set. Another data set differs in dozens."""
+        pairs = {(row.settings["data"], row.settings.get(key)) for row in self.rows}
+        return key not in _LABELS and len(pairs) > len(dict(pairs))
 
     def label(self, row: TrialRow) -> str:
         """What was swept, and then what else its command set that other trials do not share."""

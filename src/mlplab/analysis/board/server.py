@@ -18,6 +18,7 @@ _SETTINGS = b"""try {
   const defaults = {
     autoReload: true,
     scalarSmoothing: 0,
+    sideBarWidthInPercent: 28,
     timeSeriesSettingsPaneOpened: false,
   };
   const chosen = JSON.parse(localStorage.getItem(key));
@@ -27,6 +28,8 @@ _SETTINGS = b"""try {
 # HParams starts with five settings on show, however many were swept.
 _FIVE_COLUMNS = re.compile(rb"Math\.min\(5,(\w+)\.length\)(?=;for\([^)]*\)\1\[\w+\]\.displayed=)")
 _CHOSEN_COLUMNS = rb"\1.filter(column=>column.info.differs).length"
+# HParams has room for 15 characters of a run's name, which seldom reach the trial's number.
+_NAME_COLUMN = b'<vaadin-grid-column flex-grow="0" width="%dem"'
 
 
 def make_server(folders: Folders, port: int | None) -> program.TensorBoardServer:
@@ -54,6 +57,7 @@ def _pages() -> io.BytesIO:
             content = source.read(name)
             if name == "index.js":
                 content = _SETTINGS + _FIVE_COLUMNS.sub(_CHOSEN_COLUMNS, content)
+                content = content.replace(_NAME_COLUMN % 10, _NAME_COLUMN % 16)
             elif name == "index.html":  # or a browser would reuse a plain TensorBoard's script
                 content = content.replace(b"index.js?", b"index.js?mlplab&")
             target.writestr(name, content)

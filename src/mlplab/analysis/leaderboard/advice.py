@@ -1,7 +1,7 @@
 """What to do with a winner: train it again, or look further. Each step comes with its command."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from mlplab.analysis.leaderboard.beyond import values_beyond
 from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.leaderboard.levels import EPOCHS, SIZES, levels
 from mlplab.analysis.leaderboard.standings import Standings
-from mlplab.analysis.report.paths import without_absolute_paths
+from mlplab.analysis.paths import without_absolute_paths
 from mlplab.config.keys import by_key, flatten
 from mlplab.errors import InputError
 from mlplab.runs.metrics import score
@@ -39,18 +39,15 @@ def advise(standings: Standings) -> list[Advice]:
     return [*_at_an_edge(standings, winner), *_more_epochs(standings, winner)]
 
 
-def next_steps(standings: Standings) -> Iterator[str]:
-    """The same advice, as whole lines of text."""
-    return (f"{text} Run: {command}" for text, [command] in advise(standings))
-
-
-def seed_commands(standings: Standings) -> list[str]:
-    """What gives the two leaders more seeds, where the note on noise asks for them."""
-    if not standings.needs_seeds or standings.unfinished:
-        return []
-    last = max(repeat_of(t.record)[0] for entry in standings.entries for t in entry.counted.trials)
-    seeds = f"{last + 1},{last + 2}"
-    return list(dict.fromkeys(_command(standings, e, "seed", seeds) for e in standings.entries[:2]))
+def with_commands(standings: Standings, notes: Iterable[str]) -> list[Advice]:
+    """These notes and then the advice, each with any commands that act on it."""
+    found: dict[str, list[str]] = {note: [] for note in notes}
+    if standings.needs_seeds and not standings.unfinished:
+        last = max(repeat_of(t.record)[0] for e in standings.entries for t in e.counted.trials)
+        seeds = f"{last + 1},{last + 2}"
+        commands = (_command(standings, entry, "seed", seeds) for entry in standings.entries[:2])
+        found[standings.noise_note] = list(dict.fromkeys(commands))
+    return [Advice(*pair) for pair in found.items()] + advise(standings)
 
 
 def retrain_command(entry: Entry) -> str:

@@ -31,17 +31,11 @@ def ranking_grid(standings: Standings, top: int | None = None) -> list[CellColum
     if standings.monitor:
         marks = ("≈" if standings.within_noise.get(entry) else "" for entry in entries)
         columns.append(CellColumn("#", [Cell(f"{m}{i}", i) for i, m in enumerate(marks, 1)]))
-    names = [Cell(some(entry.names, 3), entry.names[0]) for entry in entries]
+    names = [Cell(trial_names(entry.names, 3), entry.names[0]) for entry in entries]
     short = all(len(cell.text) < 6 for cell in names)
     columns.append(CellColumn("trial", names, "left", spare=1 if short else 5))
-    for key, header in standings.headers.items():
-        cells = [Cell(_setting(entry, key), entry.value(key)) for entry in entries]
-        if key == SIZES:
-            places = {value: i for i, value in enumerate(in_order(standings.entries, key))}
-            cells = [Cell(text, places[value]) for text, value in cells]
-        columns.append(
-            CellColumn(printable(header), cells, "left", 4 if key in standings.implied else 0)
-        )
+    major = (key for key in standings.keys if key not in standings.minor)
+    columns += [setting_column(standings, key, top) for key in major]
     for i, metric in enumerate(standings.compared):
         cells = [Cell(entry.text(metric), entry.mean(metric)) for entry in entries]
         columns.append(CellColumn(printable(metric), cells, spare=3 if i else 0))
@@ -54,11 +48,27 @@ def ranking_grid(standings: Standings, top: int | None = None) -> list[CellColum
     return columns
 
 
-def _setting(entry: Entry, key: str) -> str:
-    if entry.value(key) is None and key not in entry.settings:
-        return "-"
-    text = setting(entry.value(key))
-    return text.removeprefix("mlplab.models.") if key == "model._target_" else text
+def setting_column(standings: Standings, key: str, top: int | None = None) -> CellColumn:
+    places = in_order(standings.entries, key) if key == SIZES else []
+    cells = []
+    for entry in standings.entries[:top]:
+        value = entry.value(key)
+        text = "-" if value is None and key not in entry.settings else setting(value)
+        if key == "model._target_":
+            text = text.removeprefix("mlplab.models.")
+        cells.append(Cell(text, places.index(value) if places else value))
+    spare = 4 if key in standings.implied else 0
+    return CellColumn(printable(standings.headers[key]), cells, "left", spare)
+
+
+def trial_names(names: list[str], most: int = 5) -> str:
+    """Three or more in a row are a range, such as `40-44` or `sweep/40-44`."""
+    start = names[0].rstrip("0123456789")
+    if len(names) > 2 and (digits := names[0].removeprefix(start)):
+        numbers = range(int(digits), int(digits) + len(names))
+        if names == [f"{start}{number}" for number in numbers]:
+            return printable(f"{names[0]}-{numbers[-1]}")
+    return some(names, most)
 
 
 def split_grid(standings: Standings, entry: Entry) -> list[CellColumn]:

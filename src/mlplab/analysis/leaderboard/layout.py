@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 
-from mlplab.analysis.leaderboard.advice import advise, seed_commands
+from mlplab.analysis.leaderboard.advice import with_commands
 from mlplab.analysis.leaderboard.cells import (
     CellColumn,
     failures,
@@ -19,7 +19,7 @@ from mlplab.analysis.leaderboard.cells import (
     verdict,
 )
 from mlplab.analysis.leaderboard.standings import Standings
-from mlplab.text import markdown_table, markdown_text, printable
+from mlplab.text import markdown_table, markdown_text, printable, some
 
 _GAP = 2  # between columns
 
@@ -43,6 +43,12 @@ def lay_out(standings: Standings, top: int | None) -> Layout:
         columns = split_grid(standings, entry) if entry.counted.scored else []
         return Layout(f"{standings.title}: {summary(standings, entry)}", columns, caveats)
     lines = verdict(standings) + caveats
+    if standings.minor:
+        chosen, minor = (
+            some([standings.headers[key] for key in keys], 20)
+            for keys in (standings.chosen, standings.minor)
+        )
+        lines.insert(0, f"These follow from {chosen}, and --format csv has them: {minor}")
     if top is not None and (hidden := standings.entries[top:]):
         states = Counter(entry.state for entry in hidden)
         kinds = ", ".join(f"{number:,} {status}" for status, number in states.items())
@@ -59,10 +65,7 @@ def show(standings: Standings, top: int | None, console: Console) -> None:
         console.print(text.replace("\0", " "), style=style)
 
     layout = lay_out(standings, top)
-    lines: dict[str, list[str]] = {line: [] for line in layout.lines}
-    if commands := seed_commands(standings):
-        lines[standings.noise_note] = commands
-    lines.update(advise(standings))
+    lines = with_commands(standings, layout.lines)
     say(layout.heading, "bold")
     kept = _fitted(layout.columns, console.width)
     if kept:
@@ -79,7 +82,7 @@ def show(standings: Standings, top: int | None, console: Console) -> None:
         console.print()
     if left_out := [column.header for column in layout.columns if column not in kept]:
         say(f"No room for: {', '.join(left_out)}", "dim")
-    for line, commands in lines.items():
+    for line, commands in lines:
         say(line)
         for command in commands:
             console.print(f"  {printable(command)}", style="cyan", soft_wrap=True)  # to be copied

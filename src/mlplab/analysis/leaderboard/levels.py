@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import median
 
 from mlplab.analysis.leaderboard.entry import Entry
-from mlplab.analysis.report.paths import without_absolute_paths
+from mlplab.analysis.paths import without_absolute_paths
 from mlplab.runs.trial import Setting
 from mlplab.text import setting
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from mlplab.analysis.leaderboard.entry import CODE, Entry, differing_keys, implied_keys
+from mlplab.analysis.leaderboard.levels import RATE, SIZES
 from mlplab.analysis.leaderboard.merit import has_known_noise, merit
 from mlplab.analysis.leaderboard.noise import (
     LEVEL,
@@ -22,6 +23,7 @@ from mlplab.runs.trial import Result, Trial
 from mlplab.text import counted, measurement, some
 
 _ENOUGH_SEEDS = 3  # with so many, leaders that still tie are as good as each other
+_MOST_IMPLIED = 3
 _SPLITS = ["train", "val", "test"]
 
 
@@ -48,6 +50,13 @@ class Standings:
     def chosen(self) -> list[str]:
         """The keys that it takes to tell the entries apart."""
         return [key for key in self.keys if key not in self.implied]
+
+    @property
+    def minor(self) -> list[str]:
+        """Implied keys that would swamp a table, as when each option of a group sets a dozen."""
+        if len(self.implied) <= _MOST_IMPLIED:
+            return []
+        return [key for key in self.implied if key not in (SIZES, RATE)]
 
     @cached_property
     def no_winner(self) -> str | None:

@@ -4,7 +4,7 @@ import difflib
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -37,12 +37,14 @@ def select(trials: Sequence[Trial], where: Sequence[str]) -> list[Trial]:
     if not where:
         return list(trials)
     found = [_values(trial.record) for trial in trials]
+    keys = list(dict.fromkeys(key for values in found for key in values))
+    differing = (key for key in keys if any(v.get(key) != found[0].get(key) for v in found))
     kept = set(range(len(trials)))
     for condition in where:
         typed, _, right = condition.partition("=")
         if not (wanted := _VALUE.findall(right)):
             raise InputError(printable(f"--where {condition}: write KEY=VALUE, such as seed=0,1"))
-        key = _full_key(typed.strip(), found)
+        key = full_key(typed.strip(), keys, differing)
         meet: set[int] = set()
         for text in wanted:
             matches = {
@@ -75,18 +77,16 @@ def _values(record: Record) -> dict[str, list[Any]]:
     return {key: [v] for key, v in (given | derived).items()} | {"tags": config.get("tags", [])}
 
 
-def _full_key(typed: str, found: list[dict[str, list[Any]]]) -> str:
+def full_key(typed: str, keys: Collection[str], differing: Iterable[str]) -> str:
     """A key may be given as the table heads it, by its last word."""
-    keys = list(dict.fromkeys(key for values in found for key in values))
-    meant = [typed] if typed in keys else [key for key in keys if key.endswith(f".{typed}")]
+    meant = [typed] if typed in keys else sorted(key for key in keys if key.endswith(f".{typed}"))
     if len(meant) == 1:
         return meant[0]
     close = meant or difflib.get_close_matches(typed, keys, 1, cutoff=0.75)
     hint = f" Did you mean {' or '.join(close)}?" if close else ""
-    differing = [key for key in keys if any(v.get(key) != found[0].get(key) for v in found)]
-    there = f"The keys that differ are: {some(differing, 30)}"
-    if not differing:
-        there = f"The keys are: {some(keys, 100)}"
+    there = f"The keys are: {some(sorted(keys), 100)}"
+    if differing := list(differing):
+        there = f"The keys that differ are: {some(differing, 30)}"
     raise InputError(printable(f"No trial has the key {typed}.{hint} {there}"))
 
 

@@ -1,6 +1,7 @@
 """Standings, arranged for the figures that compare them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -19,7 +20,7 @@ from mlplab.analysis.leaderboard.standings import Standings
 from mlplab.analysis.report.rates import rate_charts
 from mlplab.analysis.report.values import DEPTH, WIDTH, histories, measure, unseen_keys
 from mlplab.figures import sweep
-from mlplab.figures.style import Captioned
+from mlplab.figures.style import COLOURS, Captioned
 from mlplab.text import setting, some
 
 _MOST_KEYS, _NAMED_CURVES, _FAINT_CURVES, _MOST_MAPS = 9, 5, 60, 12
@@ -124,7 +125,7 @@ def _effects(standings: Standings, swept: list[Levels], monitor: str) -> Iterato
                 finished[level] = entry.counted.status == "finished"
                 if tuned and axis.key != RATE and not axis.binned:
                     labels[level] += f"\nlr {setting(entry.value(RATE))}"
-                if EPOCHS in standings.keys and axis.key != EPOCHS:
+                if EPOCHS in standings.chosen and axis.key != EPOCHS:
                     labels[level] += f"\n{setting(entry.value(EPOCHS))} epochs"
         shown = [axis.key, EPOCHS] if axis.binned else [axis.key, EPOCHS, RATE]
         unseen = unseen_keys(standings.chosen, list(best.values()), shown)
@@ -217,21 +218,29 @@ def _short(standings: Standings, entry: Entry, keys: list[str]) -> str:
     return " ".join(word(key) for key in keys if key in entry.settings or key in (WIDTH, DEPTH))
 
 
+def _has_few_names(entries: Sequence[Entry], key: str) -> bool:
+    values = {entry.value(key) for entry in entries}
+    named = any(isinstance(value, str) for value in values)
+    return named and key != SIZES and len(values) <= len(COLOURS)
+
+
 def _sizes(standings: Standings, monitor: str) -> Iterator[Captioned]:
     entries = standings.entries
     finished = [e for e in entries if e.counted.status == "finished" and e.record.parameters]
     finished = [entry for entry in finished if np.isfinite(_score(entry, monitor))]
     if len({entry.record.parameters for entry in finished}) < 2:
         return
-    groups: dict[str, list[tuple[float, float]]] = {}
+    # The colours go to the activation or else to a key with a few names, such as a config group.
+    hues = [key for key in standings.chosen if _has_few_names(finished, key)]
+    hue = [ACTIVATION] if ACTIVATION in hues else hues[:1]
+    groups = defaultdict(list)
     for entry in finished:
-        name = spelt(entry.value(ACTIVATION) or "own model")
-        if EPOCHS in standings.keys:
-            name += f", {spelt(entry.value(EPOCHS))} epochs"
-        points = groups.setdefault(name, [])
-        points.append((entry.record.parameters, _score(entry, monitor)))
+        parts = [spelt(entry.value(key) or "none") for key in hue]
+        if EPOCHS in standings.chosen:
+            parts.append(f"{spelt(entry.value(EPOCHS))} epochs")
+        groups[", ".join(parts)].append((entry.record.parameters, _score(entry, monitor)))
     named = {name: np.array(groups[name]) for name in sorted(groups)}
     panel = sweep.score_against_size(named, measure(monitor))
     caption = "Each finished configuration. The line is the best with at most that many parameters."
-    remark = _remark(standings, finished, [SIZES, ACTIVATION, EPOCHS])
+    remark = _remark(standings, finished, [SIZES, EPOCHS, *hue])
     yield Captioned("parameters", f"{monitor} against parameter count", caption, [panel], remark)

@@ -14,15 +14,15 @@ from mlplab.analysis.leaderboard import cells as grid
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.leaderboard.standings import Standings
+from mlplab.analysis.paths import without_absolute_paths
 from mlplab.analysis.report.charts import charts
-from mlplab.analysis.report.paths import without_absolute_paths
 from mlplab.errors import InputError
 from mlplab.figures.saving import render
 from mlplab.figures.style import Captioned, Panel, compose
 from mlplab.inference.blend import Blend, read_blend
 from mlplab.runs.output import write_output
 from mlplab.runs.ranking import WHAT_PARTS_CONTESTS
-from mlplab.runs.run import find_runs
+from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.text import measurement, printable, setting, some
 
@@ -61,19 +61,31 @@ class PageSection:
     @property
     def ranking(self) -> list[grid.CellColumn]:
         """Rank and score come first, where the page can keep them in view."""
-        first = ("#", self.standings.monitor)
-        return sorted(grid.ranking_grid(self.standings), key=lambda c: c.header not in first)
+        standings = self.standings
+        first = ("#", standings.monitor)
+        columns = sorted(grid.ranking_grid(standings), key=lambda c: c.header not in first)
+        return columns + [grid.setting_column(standings, key) for key in standings.minor]
 
     @property
     def notes(self) -> list[advice.Advice]:
-        """Each with any commands that act on it."""
-        standings = self.standings
-        found: dict[str, list[str]] = {note: [] for note in standings.notes}
-        if commands := advice.seed_commands(standings):
-            found[standings.noise_note] = commands
-        found.update(advice.advise(standings))
-        found.update((note, []) for note in [*grid.failures(standings), *self.left_out])
-        return [advice.Advice(*pair) for pair in found.items()]
+        notes = [*self.standings.notes, *grid.failures(self.standings), *self.left_out]
+        return advice.with_commands(self.standings, notes)
+
+    def add_blend(self) -> None:
+        """The blend of the one sweep that these trials come from, if it is made of them."""
+        folder, *others = {trial.folder.parent for trial in self.trials}
+        if others or folder not in self.standings.whole_sweeps:
+            return
+        trials = list(Run(folder).open_trials([]))
+        try:
+            blend = read_blend(folder, trials)
+        except InputError as error:
+            self.left_out.append(f"Left out the blend. {error}")
+            return
+        if blend and blend.weights.keys() <= {trial.name for trial in self.trials}:
+            self.blend = blend
+            if warning := blend.staleness(trials):
+                self.left_out.append(warning)
 
     def add_model(self, *, trust: bool) -> None:
         """Of the blend, or else of the winner's first repeat: the best repeat would flatter."""
@@ -98,12 +110,10 @@ class ReportPage:
     ) -> None:
         self.name = some([Path(folder).expanduser().resolve().name for folder in folders])
         self.where = where
-        runs = find_runs(*folders)
-        trials = [trial for run in runs for trial in run.trials()]
-        self.sections = [PageSection(found) for found in Leaderboard(trials, where).standings]
-        # A blend belongs to one whole sweep.
-        if len(runs) == 1 and not where:
-            self._add_blend(runs[0].folder, trials)
+        leaderboard = Leaderboard.read(*folders, where=where)
+        self.sections = [PageSection(standings) for standings in leaderboard.standings]
+        for section in self.sections:
+            section.add_blend()
         for section in self.sections[:_DRAWN]:
             section.charts = list(charts(section.standings))
             section.add_model(trust=trust)
@@ -112,18 +122,6 @@ class ReportPage:
                 f"Left out the figures for {section.standings.title}: only the first {_DRAWN} "
                 "data sets or splits get them."
             )
-
-    def _add_blend(self, folder: Path, trials: list[Trial]) -> None:
-        try:
-            blend = read_blend(folder, trials)
-        except InputError as error:
-            self.sections[0].left_out.append(f"Left out the blend. {error}")
-            return
-        for section in self.sections:
-            if blend and blend.weights.keys() <= {trial.name for trial in section.trials}:
-                section.blend = blend
-                if warning := blend.staleness(trials):
-                    section.left_out.append(warning)
 
     def write(self, path: Path) -> None:
         templates = jinja2.Environment(
@@ -134,8 +132,7 @@ class ReportPage:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.filters |= {"image": _image, "some": some, "setting": setting}
-        templates.filters["measurement"] = measurement
+        templates.filters |= {"image": _image, "setting": setting, "measurement": measurement}
         page = templates.get_template("page.html.jinja").render(
             name=self.name,
             where=self.where,

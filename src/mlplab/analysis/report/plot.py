@@ -1,6 +1,5 @@
 """`mlplab plot`: one metric against one setting or the epoch."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,13 +10,16 @@ from matplotlib.figure import Figure
 from mlplab.analysis.leaderboard.board import Leaderboard
 from mlplab.analysis.leaderboard.entry import Entry, differing_keys, implied_keys
 from mlplab.analysis.leaderboard.levels import SIZES, in_order, spelt
+from mlplab.analysis.leaderboard.where import full_key
 from mlplab.analysis.report.values import (
     DEPTH,
+    WATCHED,
     WIDTH,
     histories,
     measure,
     setting_axis,
     unseen_keys,
+    watched_results,
 )
 from mlplab.errors import InputError
 from mlplab.figures.lines import Line, metric_plot
@@ -56,6 +58,9 @@ class Plot:
         self._refuse_unlike_data()
         self.notes: list[str] = []
         self.entries = self._usable()
+        self.results = {entry: entry.counted.results for entry in self.every}
+        if y and y.startswith(WATCHED):
+            self.results = {entry: watched_results(entry) for entry in self.every}
         self.y = self._metric(y)
         self.rivals = self._place()
         self.points = {place: self._best(rivals) for place, rivals in self.rivals.items()}
@@ -98,20 +103,12 @@ class Plot:
         )
 
     def _full_key(self, flag: str, typed: str | None) -> str:
-        """A key may be given as the leaderboard heads it, by its last word."""
         if typed is None:
             return ""
-        known = {key for e in self.every for key in (*e.settings, *e.record.choices)}
-        known |= {WIDTH, DEPTH, PARAMETERS, *REPEAT_KEYS}
-        meant = [typed] if typed in known else sorted(k for k in known if k.endswith(f".{typed}"))
-        if len(meant) == 1:
-            return meant[0]
         if typed == EPOCH:
             raise InputError(f"{flag} epoch: the epoch can only be --x.")
-        close = meant or difflib.get_close_matches(typed, known, 1, cutoff=0.75)
-        hint = f" Did you mean {' or '.join(close)}?" if close else ""
-        there = some([*self.board.keys, PARAMETERS, "seed", EPOCH], 30)
-        raise InputError(printable(f"{flag} {typed}: no trial has that key.{hint} Try: {there}"))
+        known = {key for e in self.every for key in (*e.settings, *e.record.choices)}
+        return full_key(typed, {*known, WIDTH, DEPTH, PARAMETERS, *REPEAT_KEYS}, self.board.keys)
 
     def _refuse_unlike_data(self) -> None:
         """Trials that are not ranked together share a figure only if it shows what parts them."""
@@ -141,7 +138,7 @@ class Plot:
         )
 
     def _metric(self, typed: str | None) -> str:
-        results = [result for entry in self.every for result in entry.counted.results]
+        results = [result for entry in self.every for result in self.results[entry]]
         if self.x == EPOCH:
             known = list(dict.fromkeys(m for r in results if r.history for m in r.history[0]))
         else:
@@ -152,9 +149,9 @@ class Plot:
         metric = typed or monitors.pop()
         if metric not in known and f"val/{metric}" not in known:
             when = " for each epoch" if self.x == EPOCH else ""
-            raise InputError(
-                printable(f"--y {metric}: no trial has it{when}. Choose from {some(known, 30)}")
-            )
+            hint = ", or train with watch=true" if metric.startswith(WATCHED) else ""
+            there = f"Choose from {some(known, 30)}{hint}"
+            raise InputError(printable(f"--y {metric}: no trial has it{when}. {there}"))
         return metric if metric in known else f"val/{metric}"
 
     def _usable(self) -> list[Entry]:
@@ -180,7 +177,7 @@ class Plot:
     def _place(self) -> dict[Place, Rivals]:
         found: dict[Place, Rivals] = defaultdict(dict)
         for entry in self.entries:
-            for trial, result in zip(entry.counted.trials, entry.counted.results, strict=True):
+            for trial, result in zip(entry.counted.trials, self.results[entry], strict=True):
                 col, hue, x = (_value(entry, trial, key) for key in (self.col, self.hue, self.x))
                 repeats = found[col, hue, x].setdefault(entry, Configuration([], []))
                 repeats.trials.append(trial)

@@ -62,14 +62,14 @@ def _best_by_shape(entries: Sequence[Entry]) -> dict[Shape, tuple[float, bool]]:
 def _panels(
     best: dict[Shape, tuple[float, bool]], along: int, rates: list[float]
 ) -> Iterator[Panel]:
-    """Along one part of the shape, if that varies, with a line for each value of the other."""
+    """Along one part of the shape, with a line for each value of the other, if any has one."""
     values = sorted({value for shape in best if (value := shape[along]) is not None})
-    if len(values) < 2:
-        return
     points = defaultdict(list)
     for shape, (rate, edge) in best.items():
         if (value := shape[along]) is not None:
             points[shape[1 - along]].append((values.index(value), rate, edge))
+    if all(len(line) < 2 for line in points.values()):
+        return
     longest = sorted(points, key=lambda other: -len(points[other]))[: len(COLOURS)]
     lines = {
         str(other or "no single width"): np.array(sorted(points[other]))

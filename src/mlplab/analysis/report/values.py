@@ -12,10 +12,12 @@ from mlplab.runs.metrics import diverged
 from mlplab.runs.trial import Result, Setting
 
 WIDTH, DEPTH = "model.width", "model.depth"
+WATCHED = ("gradient_norm", "units")  # how the tags that only TensorBoard files hold begin
 
 
 def measure(metric: str) -> Measure:
-    return Measure(metric, higher_is_better(metric))
+    """A gradient's norm is drawn as an error is: on a log axis, if it spans enough."""
+    return Measure(metric, higher_is_better(metric) and not metric.startswith("gradient_norm"))
 
 
 def unseen_keys(keys: Iterable[str], entries: Sequence[Entry], shown: Iterable[str]) -> list[str]:
@@ -35,6 +37,19 @@ def setting_axis(name: str, values: Sequence[Setting]) -> SettingAxis:
     numbers = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
     numeric = len(numbers) == len(values)
     return SettingAxis(name, [spelt(value) for value in values], numbers if numeric else None)
+
+
+def watched_results(entry: Entry) -> list[Result]:
+    """With what watching logged: at its epochs in the history, and its last in the metrics."""
+    from mlplab.runs.curves import logged_scalars
+
+    results = []
+    for trial, result in zip(entry.counted.trials, entry.counted.results, strict=True):
+        logged = logged_scalars(trial.events, WATCHED)
+        history = [own | logged.get(epoch, {}) for epoch, own in enumerate(result.history, 1)]
+        metrics = result.metrics | (logged[max(logged)] if logged else {})
+        results.append(result.model_copy(update={"history": history, "metrics": metrics}))
+    return results
 
 
 def histories(results: Iterable[Result], metric: str) -> np.ndarray:
