@@ -68,10 +68,34 @@ def test_a_sweep_stores_one_copy_for_all_its_folds(mlplab):
         [torch.tensor(X, requires_grad=True), Y.astype(object)],
         (X.astype(object), Y[:, None]),
         {"x_train": X, "y_train": Y},
+        {"images": X[:, None], "data": X, "target": Y, "frame": None},  # as scikit-learn's sets are
     ],
 )
 def test_any_kind_of_array_gives_the_same_rows(data):
     assert stored(data).hash == stored((X, Y)).hash
+
+
+class Index(list):
+    equals = list.__eq__
+
+    def isin(self, other):
+        return np.isin(self, other)
+
+
+class Series(list):
+    loc = index = None
+
+    def __init__(self, values, index):
+        super().__init__(values)
+        self.index = Index(index)
+
+
+def test_labels_whose_index_is_in_another_order_are_not_guessed_at():
+    x = Series(X[:, 0], range(60))
+    for index in range(60), range(100, 160):
+        assert stored((x, Series(Y, index))).hash == stored((X[:, 0], Y)).hash
+    with pytest.raises(InputError, match=r"y\.loc\[x\.index\].*y\.to_numpy"):
+        stored((x, Series(Y, range(59, -1, -1))))
 
 
 def test_groups_and_several_targets_are_taken():
@@ -90,6 +114,7 @@ def test_groups_and_several_targets_are_taken():
         ("", (X, [*Y[1:], None]), r"y\[59\] is missing"),
         ("", (X, Y[1:]), r"y has the shape \[59\]"),
         ("", (FRAME, DataFrame(kind=Y)), "so is a column of x"),
+        ("", (FRAME, Y[1:]), "'target' of data has 59 rows, but .* has 60"),
         ("", FRAME, "data.target=COLUMN"),
         ("data=moons", (X, Y), "already sets this"),
         ("optimizer.lr=fast", (X, Y), "optimizer.lr=fast"),

@@ -1,11 +1,13 @@
 """`data=image_folder`: layouts, formats, groups, and a cache that is never stale."""
 
+import multiprocessing
 import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from support import result
 
@@ -144,15 +146,22 @@ def test_files_that_have_just_changed_are_not_cached(decoded, monkeypatch):
     assert len(decoded) == 20
 
 
-def test_threads_decode_the_same_pixels_and_a_reader_writes_no_cache(monkeypatch):
+@pytest.mark.parametrize("threshold", ["_WORTH_A_THREAD", "_WORTH_PROCESSES"])
+def test_all_cores_decode_the_same_pixels_and_a_reader_writes_no_cache(monkeypatch, threshold):
     fill("a", "b", count=70)
     reader = ImageFolder("pics")
     reader.read_only = True
     first = reader.info
     assert not Path("data").exists()
-    monkeypatch.setattr(image_cache, "_WORTH_A_THREAD", 0)
-    monkeypatch.setattr(image_cache, "usable_cores", lambda: 3)
+    monkeypatch.setattr(image_cache, threshold, 0)
+    monkeypatch.setattr(image_cache, "usable_cores", lambda: 2)
+    state, children = torch.get_rng_state(), set(multiprocessing.active_children())
     assert ImageFolder("pics").info == first
+    assert torch.equal(torch.get_rng_state(), state)
+    Path("pics/b/69.png").write_text("not an image")
+    with pytest.raises(InputError, match=r"b/69\.png cannot be read"):
+        ImageFolder("pics").sample()
+    assert set(multiprocessing.active_children()) <= children
 
 
 def test_every_unreadable_image_is_named(mlplab):

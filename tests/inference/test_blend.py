@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from support import SMALL, read_json
 from tables import birds, normal, read_rows, save
 
@@ -148,6 +149,17 @@ def test_what_cannot_be_blended_is_explained(train, mlplab):
     assert not (run / "blend.json").exists()
     train(f"-m {SMALL} data.split_seed=0,1 watch=false workers=1", "splits")
     assert "differ in data" in mlplab("ensemble splits", status=2).err
+
+
+def test_images_of_another_size_are_left_out_of_a_blend(train, mlplab):
+    for i in range(40):
+        Path("pics", "ab"[i % 2]).mkdir(parents=True, exist_ok=True)
+        Image.new("L", (3, 3), 100 * (i % 2) + i).save(f"pics/{'ab'[i % 2]}/{i}.png")
+    options = "model.hidden_sizes=4 trainer.max_epochs=1 watch=false workers=1"
+    run = train(f"-m data=image_folder data.path=pics data.size=2,3 optimizer.lr=0.1,0.2 {options}")
+    assert "Left out 2 configurations whose inputs have another" in mlplab("ensemble run").out
+    assert read_json(run / "blend.json")["candidates"] == 2
+    assert "was trained on" in mlplab("evaluate run pics").out
 
 
 def test_out_of_fold_rows_come_from_the_fold_that_held_them_out(run, mlplab):

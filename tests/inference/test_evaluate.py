@@ -130,6 +130,8 @@ def test_new_arrays_come_as_the_training_arrays_did(train, evaluate, shape):
     np.savez("all.npz", x_train=x[10:], y_train=y[10:], x_test=x[:10], y_test=y[:10])
     run = train("data=arrays data.path=all.npz trainer.max_epochs=2 watch=false")
     rmse = result(run)["metrics"]["test/rmse"]
-    assert evaluate("all.npz")["metrics"]["rmse"] == pytest.approx(rmse, rel=1e-4)
+    found = evaluate("all.npz")
+    assert found["metrics"]["rmse"] == pytest.approx(rmse, rel=1e-4)
+    assert found["notes"] == ["used x_test and y_test of all.npz"]
     errors = load(run)(x[:10]).numpy() - y[:10]
     assert np.sqrt(np.mean(errors**2, 0)).mean() == pytest.approx(rmse, rel=1e-4)

@@ -1,5 +1,6 @@
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -154,7 +155,8 @@ def test_many_rows_get_the_answers_that_they_would_a_few_at_a_time(train, overri
     torch.testing.assert_close(together[-9:], alone[-9:])
 
 
-def test_numbers_may_be_objects_or_of_either_byte_order(train):
+def test_numbers_may_be_objects_sparse_or_of_either_byte_order(train):
     model, x = load(train(f"{SMALL} watch=false")), np.array([[0.5, -1.0]])
     assert torch.equal(model(x.astype(object)), model(x))
     assert torch.equal(model(x.astype(">f8")), model(x))
+    assert torch.equal(model(SimpleNamespace(toarray=x.copy)), model(x))

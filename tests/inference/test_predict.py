@@ -179,6 +179,7 @@ def test_identifiers_and_kept_columns_are_copied_as_spelt(train, predict, mlplab
     assert list(plain[0])[:2] == ["prediction", "p_Adélie"]
     assert (probabilities(plain) == probabilities(rows)).all()
     assert "Did you mean 'mass'" in mlplab("predict run new.csv --keep mas", status=2).err
+    assert "repeat the option" in mlplab("predict run new.csv --keep mass,seen", status=2).err
 
 
 def test_without_folds_only_the_held_out_rows_are_out_of_fold(train, predict, mlplab):

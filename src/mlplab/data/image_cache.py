@@ -2,16 +2,23 @@
 
 import contextlib
 import hashlib
+import multiprocessing
 import os
+import sys
 import time
 import warnings
 import zipfile
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import PIL
+import torch
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from torch.utils.data import DataLoader
 
 from mlplab.data.idx import data_root
 from mlplab.data.image_files import read_image
@@ -20,11 +27,14 @@ from mlplab.machine import usable_cores
 from mlplab.terminal import make_console
 from mlplab.text import counted, printable
 
+Decoded = tuple[np.ndarray, bool] | InputError
+
 _VERSION = 1  # raise it whenever `read_image` changes what it returns
 # Some file systems keep times to 2 s. A file that is newer could change again and keep its times.
 SETTLED_SECONDS = 2
-_CHUNK = 64
+_CHUNK = 128  # files
 _WORTH_A_THREAD = 16_000  # bytes. Smaller files spend their time in Python, where threads queue.
+_WORTH_PROCESSES = 2000  # small files
 
 
 def decode_all(folder: Path, paths: list[str], shape: tuple[int, ...], write: bool) -> np.ndarray:
@@ -35,7 +45,19 @@ def decode_all(folder: Path, paths: list[str], shape: tuple[int, ...], write: bo
     pixels, missing = _from_cache(cache, stamps, shape)
     if not missing:
         return pixels
-    problems = _decode(paths, missing, pixels)
+    problems = {}
+    columns = "Decoding images", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    # It has no thread of its own, since processes are forked while it is up.
+    with Progress(*columns, console=make_console(stderr=True), auto_refresh=False) as bar:
+        found = decode([paths[row] for row in missing], shape)
+        task = bar.add_task("", total=len(missing))
+        for done, (row, image) in enumerate(zip(missing, found, strict=True), 1):
+            if isinstance(image, InputError):
+                problems[row] = image
+            else:
+                pixels[row], _ = image
+            if done % _CHUNK == 0 or done == len(missing):
+                bar.update(task, completed=done, refresh=True)
     if write:  # even with a bad file among them, so that the next try is quick
         _save(cache, ["" if row in problems else s for row, s in enumerate(stamps)], pixels)
     if problems:
@@ -72,34 +94,37 @@ def _from_cache(
     return old if known == stamps else old[[rows.get(stamp, 0) for stamp in stamps]], missing
 
 
-def _decode(paths: list[str], rows: list[int], pixels: np.ndarray) -> dict[int, InputError]:
-    problems = {}
+def decode(paths: Sequence[str], shape: Sequence[int]) -> Iterator[Decoded]:
+    """What `read_image` returns or raises for each file, in order. Uses all cores if that pays."""
 
-    def decode(chunk: list[int]) -> int:
-        for row in chunk:
+    def read(chunk: Sequence[str]) -> list[Decoded]:
+        found: list[Decoded] = []
+        for path in chunk:
             try:
-                pixels[row], _ = read_image(paths[row], pixels.shape[1:])
+                found.append(read_image(path, shape))
             except InputError as error:
-                problems[row] = error
-        return len(chunk)
+                found.append(error)
+        return found
 
-    sample = [paths[row] for row in rows[:: 1 + len(rows) // 20] if os.path.isfile(paths[row])]
+    sample = list(filter(os.path.isfile, paths[:: 1 + len(paths) // 20]))
     large = sum(map(os.path.getsize, sample)) > _WORTH_A_THREAD * len(sample)
-    chunks = [rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)]
-    columns = "Decoding images", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with (
+    chunks: Any = [paths[start : start + _CHUNK] for start in range(0, len(paths), _CHUNK)]
+    cores = min(usable_cores(), len(chunks))
+    forks = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    if cores > 1 and large:
         # The threads' own changes to the filters overlap, and this undoes them all.
-        warnings.catch_warnings(action="ignore"),
-        Progress(*columns, console=make_console(stderr=True)) as bar,
-        ThreadPoolExecutor(usable_cores() if large else 1) as threads,
-    ):
-        task = bar.add_task("", total=len(rows))
-        try:
-            for done in threads.map(decode, chunks):
-                bar.advance(task, done)
-        finally:
-            threads.shutdown(cancel_futures=True)
-    return problems
+        with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(cores) as threads:
+            try:
+                yield from chain.from_iterable(threads.map(read, chunks))
+            finally:
+                threads.shutdown(cancel_futures=True)
+    elif cores > 1 and forks and len(paths) >= _WORTH_PROCESSES:
+        # With a generator of its own, the loader leaves the caller's random numbers alone.
+        options: Any = {"multiprocessing_context": "fork", "generator": torch.Generator()}
+        loader = DataLoader(chunks, batch_size=None, collate_fn=read, num_workers=cores, **options)
+        yield from chain.from_iterable(loader)
+    else:
+        yield from chain.from_iterable(map(read, chunks))
 
 
 def _save(cache: Path, stamps: list[str], pixels: np.ndarray) -> None:

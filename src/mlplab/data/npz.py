@@ -17,7 +17,7 @@ from mlplab.errors import InputError
 from mlplab.text import listed
 
 # np.savez(FILE, x, y) names its arrays arr_0 and arr_1.
-INPUTS = ["x", "inputs", "input", "images", "image", "imgs", "data", "features", "arr_0"]
+INPUTS = ["x", "inputs", "input", "data", "images", "image", "imgs", "features", "arr_0"]
 LABELS = ["y", "labels", "label", "targets", "target", "outputs", "output", "arr_1"]
 GROUPS = ["groups", "group"]
 NAMES = ["class_names", "target_names", "label_names", "classes"]

@@ -43,16 +43,23 @@ def choose_and_store_blend(run: Run, trials: list[Trial], *, trust: bool = False
     winning_trials(trials)  # says why, if the trials cannot be ranked
     ranked = [configuration.without_reruns() for configuration in contests(trials)[0]]
     finished = [found.trials for found in ranked if found.status == "finished"]
-    if len(finished) < 2:
+    alike = [repeats for repeats in finished if _same_inputs(repeats[0], finished[0][0])]
+    notes = []
+    if others := len(finished) - len(alike):
+        count = counted(others, "configuration")
+        notes.append(f"Left out {count} whose inputs have another shape than the winner's.")
+    if len(alike) < 2:
         return [
+            *notes,
             "There is nothing to blend: that takes at least two finished configurations. "
-            "The seeds and folds of one are always averaged."
+            "The seeds and folds of one are always averaged.",
         ]
     data = StoredData(trust=trust)
-    candidates = [_candidate(repeats, data) for repeats in finished[:MAX_CANDIDATES]]
+    candidates = [_candidate(repeats, data) for repeats in alike[:MAX_CANDIDATES]]
     blend = _choose(candidates, finished_names(trials))
     write_document(run.folder / BLEND, blend)
     return [
+        *notes,
         *summary(blend, candidates[0].trial.record.config["monitor"]),
         "",
         f"Stored in {short_path(run.folder / BLEND)}. predict, evaluate and export now use it; "
@@ -72,6 +79,12 @@ def greedy_weights(terms: np.ndarray, loss: RowLoss) -> np.ndarray:
         if losses[best] < least * (1 - 1e-6):  # a gain within rounding is not worth a network
             least, weights = losses[best], counts / step
     return weights
+
+
+def _same_inputs(one: Trial, other: Trial) -> bool:
+    """Images of two sizes share a leaderboard, but a model takes one tensor. Tables go by name."""
+    first, second = one.record.data, other.record.data
+    return "columns" in first.details or first.input_shape == second.input_shape
 
 
 def _choose(candidates: list[Candidate], finished: list[str]) -> Blend:

@@ -68,6 +68,10 @@ def evaluate_file(model: Predictor, path: Path, spelling: Spelling, invert: bool
     else:
         outputs, labels, notes = _from_points(model, path, spelling)
     check_finite(outputs)
+    own = model.data_settings.get("path")
+    # A file with a test set of its own has given only that.
+    if own and path.resolve() == Path(own).resolve() and len(outputs) > model.info.rows["test"]:
+        notes.append("this is the data that the model was trained on, so the scores flatter it")
     if isinstance(model.objective, Regression):
         return _score_values(model, model.objective, outputs.numpy(), np.asarray(labels), notes)
     assert isinstance(model.objective, Classification)
@@ -79,10 +83,7 @@ def _from_table(model: Predictor, path: Path, spelling: Spelling) -> Answered:
     targets = target_names(model.info)
     rows = TableRows(path, model.infos, spelling, targets if model.classes else [])
     names = [rows.frame.find(name, "evaluate needs the target") for name in targets]
-    notes = rows.notes()
-    if str(path.resolve()) == model.data_settings.get("path"):
-        notes.append("this is the file that the model was trained on, so the scores flatter it")
-    return Answered(model.mean(rows.encode), _labels(model, rows.frame, names), notes)
+    return Answered(model.mean(rows.encode), _labels(model, rows.frame, names), rows.notes())
 
 
 def _from_points(model: Predictor, path: Path, spelling: Spelling) -> Answered:

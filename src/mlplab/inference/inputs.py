@@ -79,7 +79,7 @@ def first_not_finite(x: Tensor) -> int | None:
 
 def _as_tensor(x: Any, info: DataInfo) -> Tensor:
     try:
-        array = np.array(x)
+        array = x.toarray() if hasattr(x, "toarray") else np.array(x)  # it may be sparse
         dtype = float if array.dtype == object and array.ndim else array.dtype.newbyteorder("=")
         return torch.from_numpy(array.astype(dtype, copy=False))
     except (TypeError, ValueError) as error:

@@ -46,21 +46,21 @@ def predict_files(
     invert: bool = False,
     keep: Sequence[str] = (),
 ) -> Predictions:
-    info, path = model.info, paths[0]
-    is_array = path.suffix.lower() in (".npy", ".npz")
+    info, path, suffix = model.info, paths[0], paths[0].suffix.lower()
+    is_array = suffix == ".npy" or (suffix == ".npz" and not is_table(info))
     if keep and (is_array or takes_images(info)):
         raise InputError("--keep names a column of a table")
     if takes_images(info) and not (is_array and len(paths) == 1):
         images = Images(paths, info, invert)
         outputs = torch.cat([model(x) for x in images.batches()])
-        return Predictions(outputs, images.notes(), {"file": Text.of(map(str, images.files))})
+        return Predictions(outputs, images.notes(), {"file": Text.of(images.files)})
     if invert:
         raise InputError("--invert is for image files")
     if len(paths) > 1:
         raise InputError(f"This model, trained on {info.name}, takes one table or array")
     if is_table(info):
         return _predict_table(model, _by_position(path, info) if is_array else path, spelling, keep)
-    if path.suffix.lower() == ".npz":
+    if suffix == ".npz":
         [name], notes = arrays_in(file := Npz(path), model.data_settings, labelled=False)
         array, columns = file.read(name), {}
     else:
@@ -97,8 +97,17 @@ def carried_columns(frame: Frame, model: Predictor, keep: Sequence[str]) -> dict
     """The training file's identifiers, where this table has them, and the columns asked for."""
     wanted = set(map(fold, identifiers(model)))
     names = [name for name in frame.columns if fold(name) in wanted]
-    names += [frame.find(name, "--keep") for name in keep]
+    names += _kept(frame, keep)
     return {name: as_text(frame.columns[name]) for name in names}
+
+
+def _kept(frame: Frame, keep: Sequence[str]) -> list[str]:
+    try:
+        return [frame.find(name, "--keep") for name in keep]
+    except InputError as error:
+        if any("," in name for name in keep):
+            error.add_note("For several columns, repeat the option: --keep a --keep b")
+        raise
 
 
 def _by_position(path: Path, info: DataInfo) -> dict[str, np.ndarray]:
@@ -117,7 +126,7 @@ def _points(
 ) -> tuple[np.ndarray, dict[str, Text]]:
     """A table for a model whose inputs have no names: its columns, in order."""
     frame = read_table(path, Wanted((), tuple(keep)), spelling)
-    kept = [frame.find(name, "--keep") for name in keep]
+    kept = _kept(frame, keep)
     inputs = list(frame.columns)
     if len(inputs) > max(info.in_features, len(kept)):
         inputs = [name for name in inputs if name not in kept]

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlplab.data.image_files import FORMATS, image_names, read_image
+from mlplab.data.image_cache import Decoded, decode
+from mlplab.data.image_files import FORMATS, image_names
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.text import counted, listed
@@ -20,16 +21,19 @@ _BATCH_FILES = 1024
 class Images:
     def __init__(self, paths: Sequence[Path], info: DataInfo, invert: bool) -> None:
         self.info, self.invert = info, invert
-        self.files: list[Path] = []
+        self.files: list[str] = []
         self._skipped: list[str] = []
         self._resized = self._light = 0
         for path in paths:
-            self.files += self._images_in(path) if path.is_dir() else [path]
+            self.files += self._images_in(path) if path.is_dir() else [str(path)]
 
     def batches(self) -> Iterator[Tensor]:
-        files = iter(self.files)
-        while batch := [self._read(path) for path in itertools.islice(files, _BATCH_FILES)]:
-            yield torch.from_numpy(np.stack(batch))
+        images = map(self._pixels, decode(self.files, self.info.input_shape))
+        while batch := list(itertools.islice(images, _BATCH_FILES)):
+            x = 255 - np.stack(batch) if self.invert else np.stack(batch)
+            corners = x[:, :, [0, 0, -1, -1], [0, -1, 0, -1]]
+            self._light += int((corners.mean((1, 2)) > 127).sum())
+            yield torch.from_numpy(x)
 
     def notes(self) -> list[str]:
         """What reading the batches has shown."""
@@ -47,23 +51,19 @@ class Images:
             )
         return notes
 
-    def _images_in(self, folder: Path) -> list[Path]:
+    def _images_in(self, folder: Path) -> list[str]:
         found, others = image_names(folder)
         self._skipped += [Path(name).name for name in others]
         if not found:
             raise InputError(f"{folder} holds no images ({', '.join(FORMATS)})")
-        return [folder / name for name in found]
+        return [str(folder / name) for name in found]
 
-    def _read(self, path: Path) -> np.ndarray:
-        try:
-            pixels, resized = read_image(path, self.info.input_shape)
-        except InputError as error:
+    def _pixels(self, image: Decoded) -> np.ndarray:
+        if isinstance(image, InputError):
             raise InputError(
-                f"{error} This model, trained on {self.info.name}, takes images, folders of them, "
+                f"{image} This model, trained on {self.info.name}, takes images, folders of them, "
                 "or one .npy or .npz file."
-            ) from None
-        if self.invert:
-            pixels = 255 - pixels
+            )
+        pixels, resized = image
         self._resized += resized
-        self._light += bool(pixels[:, [0, 0, -1, -1], [0, -1, 0, -1]].mean() > 127)
         return pixels

@@ -46,11 +46,12 @@ class DataFile(NamedTuple):
 def as_file(data: Any) -> DataFile:
     """`data` is (x, y), (x, y, groups), a DataFrame, a dict of columns, or a dict of arrays."""
     if isinstance(data, tuple | list) and len(data) in (2, 3):
+        _check_order(*data)
         if _is_frame(data[0]):
             return _frame_and_labels(*data)
         return _arrays(dict(zip(("x", "y", "groups"), data, strict=False)))
     if isinstance(data, Mapping) and any(map(_has_rows_of_several, data.values())):
-        return _arrays(data)
+        return _arrays({name: values for name, values in data.items() if values is not None})
     if isinstance(data, Mapping) or _is_frame(data):
         return DataFile("table", "data.parquet", partial(_write_table, data))
     raise InputError(
@@ -61,6 +62,19 @@ def as_file(data: Any) -> DataFile:
 
 def _is_frame(data: Any) -> bool:
     return hasattr(data, "columns")
+
+
+def _check_order(x: Any, *others: Any) -> None:
+    """pandas pairs rows by their index, and scikit-learn by their position. Both must agree."""
+    if not hasattr(x, "loc"):
+        return
+    for name, other in zip(("y", "groups"), others, strict=False):
+        differs = hasattr(other, "loc") and not x.index.equals(other.index)
+        if differs and len(x) == len(other) and x.index.isin(other.index).all():
+            raise InputError(
+                f"data: x and {name} have the same index in different orders. Pass "
+                f"{name}.loc[x.index] to pair rows by index, or {name}.to_numpy() by position."
+            )
 
 
 def _has_rows_of_several(values: Any) -> bool:

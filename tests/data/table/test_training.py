@@ -144,6 +144,11 @@ def test_a_table_may_have_no_test_rows(train, mlplab):
     assert [next(iter(row.values())) for row in read_rows("out.csv")] == birds()["species"]
 
 
+def test_with_no_held_out_rows_there_is_no_baseline(mlplab):
+    options = "data.test_fraction=0 data.val_fraction=0 trainer.max_epochs=1"
+    assert "Baseline" not in mlplab(f"train {BIRDS} data.target=species {options}").out
+
+
 def test_categories_beyond_the_commonest_100_are_learnt(scores):
     town = np.arange(4000) % 200
     table = {"town": [f"t{i}" for i in town], "a": normal(4000, 1)[0], "y": normal(200, 1)[0, town]}

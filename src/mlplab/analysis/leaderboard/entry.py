@@ -121,9 +121,9 @@ class Entry:
             for name, value in baseline["metrics"].items():
                 if value is not None:
                     values[name].append(value)
-        if self.record.monitor == "val/auc":
+        if self.record.monitor == "val/auc" and found:
             values["val/auc"] = [0.5]  # of any one answer for every row
-        return (found[0]["name"], {k: fmean(v) for k, v in values.items()}) if found else None
+        return (found[0]["name"], {k: fmean(v) for k, v in values.items()}) if values else None
 
 
 def differing_keys(entries: list[Entry]) -> list[str]:

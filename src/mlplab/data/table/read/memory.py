@@ -14,6 +14,7 @@ from mlplab.data.table.frame import Cells, Floats, Frame, Spelling, Text, Wanted
 from mlplab.data.table.parse.numbers import LARGEST, table_decimal
 from mlplab.data.table.read.header import column_names
 from mlplab.errors import InputError
+from mlplab.text import counted, quoted
 
 
 def read_columns(
@@ -24,9 +25,14 @@ def read_columns(
         raise InputError("A table is a path, a DataFrame or a dict with a list for each column")
     names = column_names(source, list(map(str, keys)))
     values = [table[key] for key in keys]
-    lists = all(isinstance(v, Sized) and not isinstance(v, str | Mapping | Set) for v in values)
-    if not lists or len(set(map(len, values))) > 1:
-        raise InputError(f"Each column of {source} must be a list, and all of one length")
+    for name, column in zip(names, values, strict=True):
+        if not isinstance(column, Sized) or isinstance(column, str | Mapping | Set):
+            raise InputError(f"The column {quoted(name)} of {source} must be a list")
+        if len(column) != len(values[0]):
+            raise InputError(
+                f"The column {quoted(name)} of {source} has {counted(len(column), 'row')}, but "
+                f"{quoted(names[0])} has {len(values[0]):,}"
+            )
     columns = {
         name: _cells(column, wanted.is_text(name))
         for name, column in zip(names, values, strict=True)
