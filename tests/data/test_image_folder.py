@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -191,3 +192,13 @@ def test_what_cannot_work_is_refused_before_any_decoding(decoded, options, words
     with pytest.raises(InputError, match=words):
         ImageFolder(**{"path": "pics"} | options).sample()
     assert not decoded
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_ctrl_c_does_not_reach_the_processes_that_decode(monkeypatch):
+    """They would end with tracebacks. A terminal signals its foreground process group."""
+    monkeypatch.setattr(image_cache, "usable_cores", lambda: 2)
+    monkeypatch.setattr(image_cache, "read_image", lambda *_: os.getpgrp())
+    groups = set(image_cache.decode(["a.png"] * 2000, (1, 2, 2)))
+    assert len(groups) == 2
+    assert os.getpgrp() not in groups

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support import SMALL, idx_files, result, write_files
-from tables import birds, read_rows, respelt, save, with_cell
+from tables import as_csv, birds, read_rows, respelt, save, with_cell
 
 from mlplab import load
 
@@ -103,6 +103,8 @@ def test_points_are_followed_by_their_label(train, evaluate, mlplab):
     first, second = model.predict([[0.5, 0.2], [0.1, -0.7]])
     labels = {"label": [f"{first}.0", "0" if second != "0" else "1"]}
     assert evaluate(save(table | labels))["metrics"]["acc"] == 0.5
+    untidy = save(as_csv(table | labels).replace("\n", ",\n") + ",,,\n")
+    assert evaluate(untidy)["metrics"]["acc"] == 0.5
     assert "and then 1 target" in mlplab(f"evaluate run {save(table)}", status=2).err
 
 

@@ -38,6 +38,7 @@ def test_a_table_gets_the_mean_of_the_folds_row_for_row(train, predict):
     assert list(rows[0]) == ["prediction", *(f"p_{name}" for name in sorted(SPECIES))]
     assert [row["prediction"] for row in rows[2:]] == labels[2:]
     assert "'island': 1 row with a new category, 'atlantis'" in predict.notes
+    assert "'mass': 1 row with no value, unlike every training row" in predict.notes
     folds = [probabilities(predict("new.csv", f"run/{fold}")) for fold in range(3)]
     assert probabilities(rows) == pytest.approx(np.mean(folds, 0), abs=1e-5)
 
@@ -49,6 +50,7 @@ def test_a_table_gets_the_mean_of_the_folds_row_for_row(train, predict):
     )
     assert not any(found.pop(2).values())
     assert found == rows
+    assert predict.notes.count("with no value") == 1  # the empty row is not counted
 
 
 def test_regression_gives_the_recorded_test_error(train, predict):
@@ -113,6 +115,12 @@ def test_points(train, predict, mlplab):
     expected = load("run")(torch.tensor(points)).detach().numpy()
     assert probabilities(rows) == pytest.approx(expected, abs=1e-5)
     assert predict(save({"x": points[:, 0], "y": points[:, 1]})) == rows
+    untidy = predict(save("x,y,\n0.5,-0.25,\n,,\n0.125,0.75,\n1,0,\n"))
+    assert not any(untidy.pop(1).values())
+    assert untidy == rows
+    named = save({"name": list("abc"), "x": points[:, 0], "y": points[:, 1]})
+    assert "Name any other with --keep" in mlplab(f"predict run {named}", status=2).err
+    assert predict(f"{named} --keep name")[2] == {"name": "c"} | rows[2]
 
     for array, message in [
         (points.T, "the model takes a batch of shape [rows, 2]"),

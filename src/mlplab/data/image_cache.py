@@ -119,9 +119,15 @@ def decode(paths: Sequence[str], shape: Sequence[int]) -> Iterator[Decoded]:
             finally:
                 threads.shutdown(cancel_futures=True)
     elif cores > 1 and forks and len(paths) >= _WORTH_PROCESSES:
-        # With a generator of its own, the loader leaves the caller's random numbers alone.
-        options: Any = {"multiprocessing_context": "fork", "generator": torch.Generator()}
-        loader = DataLoader(chunks, batch_size=None, collate_fn=read, num_workers=cores, **options)
+        loader = DataLoader(
+            chunks,
+            batch_size=None,
+            collate_fn=read,
+            num_workers=cores,
+            multiprocessing_context="fork",
+            worker_init_fn=lambda _: os.setpgrp(),  # Ctrl-C reaches only us, and we end them
+            generator=torch.Generator(),  # or it would draw from the caller's
+        )
         yield from chain.from_iterable(loader)
     else:
         yield from chain.from_iterable(map(read, chunks))

@@ -12,14 +12,13 @@ from torch import Tensor
 
 from mlplab import scores
 from mlplab.data.npz import Npz
-from mlplab.data.table.frame import Frame, Spelling, Text, Wanted, as_text, fold
+from mlplab.data.table.frame import Frame, Spelling, Text, as_text, fold
 from mlplab.data.table.parse.categories import Matching
 from mlplab.data.table.parse.numbers import parse_number
-from mlplab.data.table.read.sources import read_table
 from mlplab.errors import InputError
 from mlplab.inference.held_out import split_outputs
 from mlplab.inference.inputs import arrays_in, as_batch, is_table, takes_images
-from mlplab.inference.predict import check_finite, numbers_in, target_names
+from mlplab.inference.predict import check_finite, numbers_in, read_points, target_names
 from mlplab.inference.predict_images import Images
 from mlplab.inference.predictor import Predictor
 from mlplab.inference.stored_data import StoredData
@@ -88,13 +87,14 @@ def _from_table(model: Predictor, path: Path, spelling: Spelling) -> Answered:
 
 def _from_points(model: Predictor, path: Path, spelling: Spelling) -> Answered:
     """A table for a model whose inputs have no names: the inputs in order, and then the labels."""
-    frame, width = read_table(path, Wanted(()), spelling), model.info.in_features
+    frame, width = read_points(path, spelling), model.info.in_features
     names, targets = list(frame.columns), 1 if model.classes else model.objective.outputs
     if len(names) != width + targets:
         raise InputError(
             f"{path} has {counted(len(names), 'column')}. It needs {width + targets}: the model's "
             f"{counted(width, 'input')} in order, and then {counted(targets, 'target')}."
         )
+    frame = frame.take(np.flatnonzero(~frame.empty_rows()))
     x = as_batch(numbers_in(frame, names[:width]), model.info, path)
     return Answered(model.mean(lambda _: x), _labels(model, frame, names[width:]), frame.notes)
 

@@ -1,6 +1,7 @@
 """A model's outputs for the files that a user names, and those outputs as CSV."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,7 +28,7 @@ from mlplab.inference.predict_images import Images
 from mlplab.inference.predictor import Predictor
 from mlplab.inference.table_rows import TableRows
 from mlplab.objective import Classification
-from mlplab.text import counted, csv_cell, csv_line
+from mlplab.text import counted, csv_cell, csv_line, listed
 
 
 class Predictions(NamedTuple):
@@ -60,27 +61,62 @@ def predict_files(
         raise InputError(f"This model, trained on {info.name}, takes one table or array")
     if is_table(info):
         return _predict_table(model, _by_position(path, info) if is_array else path, spelling, keep)
-    if suffix == ".npz":
-        [name], notes = arrays_in(file := Npz(path), model.data_settings, labelled=False)
-        array, columns = file.read(name), {}
+    if not is_array:
+        return _predict_points(model, path, spelling, keep)
+    if suffix == ".npy":
+        array, notes = load_array(path), list[str]()
     else:
-        array, columns = (load_array(path), {}) if is_array else _points(path, info, spelling, keep)
-        notes = []
+        [name], notes = arrays_in(file := Npz(path), model.data_settings, labelled=False)
+        array = file.read(name)
     x = as_batch(array, info, path)
-    return Predictions(model.mean(lambda _: x), notes, columns)
+    return Predictions(model.mean(lambda _: x), notes, {})
 
 
 def _predict_table(
     model: Predictor, source: Any, spelling: Spelling, keep: Sequence[str]
 ) -> Predictions:
     rows = TableRows(source, model.infos, spelling, [*identifiers(model), *keep])
-    if (empty := rows.frame.empty_rows()).all():
-        raise InputError(f"{rows.frame.source} has no rows below its header")
-    columns = carried_columns(rows.frame, model, keep)
-    outputs, notes = model.mean(rows.encode), rows.notes()
-    if count := int(empty.sum()):
-        notes.append(f"{counted(count, 'empty row')}, left empty in the output")
-    return Predictions(outputs, notes, columns, empty)
+    empty, columns = _empty_rows(rows.frame), carried_columns(rows.frame, model, keep)
+    return Predictions(model.mean(rows.encode), rows.notes() + _on_empty(empty), columns, empty)
+
+
+def _predict_points(
+    model: Predictor, path: Path, spelling: Spelling, keep: Sequence[str]
+) -> Predictions:
+    frame = read_points(path, spelling, keep)
+    empty, columns = _empty_rows(frame), carried_columns(frame, model, keep)
+    inputs = list(frame.columns)
+    if len(inputs) > max(model.info.in_features, len(columns)):
+        inputs = [name for name in inputs if name not in columns]
+    if len(inputs) != model.info.in_features:
+        raise InputError(
+            f"{path} has {counted(len(inputs), 'column')}: {listed(inputs)}. It needs the model's "
+            f"{counted(model.info.in_features, 'input')} in order. Name any other with --keep."
+        )
+    x = as_batch(np.where(empty[:, None], 0, numbers_in(frame, inputs)), model.info, path)
+    return Predictions(model.mean(lambda _: x), frame.notes + _on_empty(empty), columns, empty)
+
+
+def read_points(path: Path, spelling: Spelling, as_spelt: Sequence[str] = ()) -> Frame:
+    """A table for a model whose inputs have no names, less any column with no name and no cell."""
+    frame = read_table(path, Wanted((), tuple(as_spelt)), spelling)
+    columns = {
+        name: cells
+        for name, cells in frame.columns.items()
+        if not name.startswith("Unnamed: ") or any(as_text(cells).levels)
+    }
+    return replace(frame, columns=columns)
+
+
+def _empty_rows(frame: Frame) -> Mask:
+    if (empty := frame.empty_rows()).all():
+        raise InputError(f"{frame.source} has no rows below its header")
+    return empty
+
+
+def _on_empty(empty: Mask) -> list[str]:
+    count = int(empty.sum())
+    return [f"{counted(count, 'empty row')}, left empty in the output"] if count else []
 
 
 def identifiers(model: Predictor) -> list[str]:
@@ -119,18 +155,6 @@ def _by_position(path: Path, info: DataInfo) -> dict[str, np.ndarray]:
             f"columns: {names}"
         )
     return dict(zip(names, array.T, strict=True))
-
-
-def _points(
-    path: Path, info: DataInfo, spelling: Spelling, keep: Sequence[str]
-) -> tuple[np.ndarray, dict[str, Text]]:
-    """A table for a model whose inputs have no names: its columns, in order."""
-    frame = read_table(path, Wanted((), tuple(keep)), spelling)
-    kept = _kept(frame, keep)
-    inputs = list(frame.columns)
-    if len(inputs) > max(info.in_features, len(kept)):
-        inputs = [name for name in inputs if name not in kept]
-    return numbers_in(frame, inputs), {name: as_text(frame.columns[name]) for name in kept}
 
 
 def numbers_in(frame: Frame, names: Sequence[str]) -> np.ndarray:

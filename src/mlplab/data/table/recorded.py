@@ -12,7 +12,7 @@ from torch import Tensor
 
 from mlplab.data.info import DataInfo
 from mlplab.data.table.encoding import Feature, inputs
-from mlplab.data.table.frame import Cells, Decimal, Frame, Problems, Spelling, Text, Wanted, as_text
+from mlplab.data.table.frame import Cells, Decimal, Floats, Frame, Problems, Spelling, Text, Wanted
 from mlplab.data.table.parse.categories import TRUTHS
 from mlplab.data.table.parse.numbers import parse_number, shown_decimal
 from mlplab.data.table.parse.values import labels, note_on_bounds
@@ -88,31 +88,40 @@ def notes_on(frame: Frame, infos: list[DataInfo]) -> list[str]:
     for features in zip(*(record.columns for record in records), strict=False):
         used = [feature for feature in features if not feature.unused]
         with suppress(InputError):  # `encode` reports the mistakes of all columns together
-            if used and used[0].kind in ("category", "boolean"):
-                notes += _on_categories(frame, used, most)
-            elif used:
-                notes += _on_quantities(frame, used)
+            notes += _on_column(frame, used, most) if used else []
     return notes
 
 
-def _on_categories(frame: Frame, features: list[Feature], most: int) -> list[str]:
+def _on_column(frame: Frame, features: list[Feature], most: int) -> list[str]:
     first, known = features[0], {category for one in features for category in one.categories}
+    cells: Cells
     if first.kind == "boolean":
         cells, known = labels(frame, frame.find(first.name, "predict")), set(TRUTHS)
     else:
-        cells = as_text(_respelt(first.read(frame), known, frame))
+        cells = _respelt(first.read(frame), known, frame)
+    if isinstance(cells, Text):
+        notes, gaps = _on_categories(cells, known, features, most), ~cells.where(bool)
+    else:
+        notes, gaps = _on_quantities(frame, cells, features), np.isnan(cells)
+    expected = "" in known or any(feature.flag for feature in features)
+    if gaps.any() and not expected and (count := int((gaps & ~frame.empty_rows()).sum())):
+        rows = counted(count, "row")
+        notes.append(f"{quoted(first.name)}: {rows} with no value, unlike every training row")
+    return notes
+
+
+def _on_categories(cells: Text, known: set[str], features: list[Feature], most: int) -> list[str]:
     if not (unknown := [level for level in cells.levels if level and level not in known]):
         return []
     what = "a new category"
     if (kept := max(len(feature.categories) for feature in features)) >= most:
         what = f"a category outside the {kept:,} that were most common in training"
     rows = counted(int(cells.where(set(unknown).__contains__).sum()), "row")
-    return [f"{quoted(first.name)}: {rows} with {what}, {listed(unknown)}"]
+    return [f"{quoted(features[0].name)}: {rows} with {what}, {listed(unknown)}"]
 
 
-def _on_quantities(frame: Frame, features: list[Feature]) -> list[str]:
-    name, values = features[0].name, features[0].read(frame)
-    assert not isinstance(values, Text)
+def _on_quantities(frame: Frame, values: Floats, features: list[Feature]) -> list[str]:
+    name = features[0].name
     notes = note_on_bounds(frame, frame.find(name, "predict"))
     if limits := [feature.limits for feature in features if feature.limits]:
         low, high = min(one.low for one in limits), max(one.high for one in limits)
