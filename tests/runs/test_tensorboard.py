@@ -361,7 +361,8 @@ def test_earlier_releases_other_tasks_and_other_programs_share_a_board(train, tm
         assert page.curve("watched") == history(watched)
 
         run = page.runs()["watched"]
-        assert sorted(page.get("scalars/tags")[run])[0] == "train/loss"
+        groups = {tag.partition("/")[0] for tag in page.get("scalars/tags")[run]}
+        assert sorted(groups) == ["train", "val", "watch"]
         assert len(page.curve("watched", "watch/gradient_norm/linear0")) == 3
         assert len(page.get("histograms/histograms", run=run, tag="weights/linear0.bias")) == 3
         assert "predicted" in page.get("text/text", run=run, tag="val/predictions")[0]["text"]

@@ -17,6 +17,7 @@ _SETTINGS = b"""try {
   const key = "_tb_global_settings";
   const defaults = {
     autoReload: true,
+    ignoreOutliers: false, // or the best trial's curve is the one that is cut off
     scalarSmoothing: 0,
     sideBarWidthInPercent: 28,
     timeSeriesSettingsPaneOpened: false,

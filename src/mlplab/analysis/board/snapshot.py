@@ -121,13 +121,13 @@ class Folders:
 
 
 def _curves_first(series: dict[str, Series]) -> dict[str, Series]:
-    """The page is in alphabetical order, so a tag before the learning curves goes under watch/.
+    """The page opens its first two groups of tags, alphabetically, so others go under watch/.
 
     The file's figures of the best epoch are left out, since the leaderboard's may be newer.
     """
     kept = {}
     for tag, found in series.items():
         if not tag.startswith(("best/", "average/")):
-            in_the_way = tag < "test/" and tag != RUN_GRAPH_NAME
+            in_the_way = tag < "val/" and not tag.startswith(("test/", "train/", RUN_GRAPH_NAME))
             kept[f"watch/{tag}" if in_the_way else tag] = found
     return kept

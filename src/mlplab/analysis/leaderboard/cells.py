@@ -126,7 +126,7 @@ def verdict(standings: Standings) -> list[str]:
     if winner := standings.winner:
         tests = [metric for metric in standings.metrics if metric.startswith("test/")]
         scores = [f"{m} {winner.text(m)}" for m in sorted(tests, key=lambda m: m.endswith("loss"))]
-        who = f"{'trials' if winner.n > 1 else 'trial'} {some(winner.names)}"
+        who = f"{'trials' if winner.n > 1 else 'trial'} {trial_names(winner.names)}"
         if scores:
             who += f", with {', '.join(scores)}"
         lines.append(printable(f"Best by {standings.monitor}: {who}"))
