@@ -140,6 +140,28 @@ def test_images_get_their_channels_first(dtype):
     assert torch.equal(varied[~flipped], plain[~flipped])
 
 
+@pytest.mark.parametrize(
+    ("arrays", "note"),
+    [
+        ({"x": X + np.array([0, 1e9, 0])}, "x[:, 1] varies too little for float32"),
+        ({"x": X[:, 0] + 1e9}, "x[:] varies too little for float32"),
+        ({"x_test": X, "y_test": Y}, "x_test is the same as x"),
+        ({"x_test": X / 255, "y_test": Y}, "x_test is on another scale than x"),
+        ({"x_val": X + 100, "y_val": Y}, "x_val is on another scale than x"),
+        ({"y": np.array([1.5, 2.5, np.nan])[Y].astype(str)}, "y has the class 'nan'"),
+        ({"y": X > 0}, "y is not one-hot"),
+    ],
+)
+def test_what_may_spoil_a_run_gets_a_note(arrays, note):
+    assert note in "\n".join(load(**{"x": X, "y": Y} | arrays).info.details["summary"])
+
+
+def test_ordinary_arrays_get_no_such_note():
+    x, y = X + 2000, Y.astype(str)
+    notes = load(x=x[9:], y=y[9:], x_test=x[:9], y_test=y[:9]).info.details["summary"]
+    assert notes == ["it has its own test set, which replaces data.test_fraction"]
+
+
 def test_uneven_classes_are_ranked_by_balanced_accuracy_against_a_baseline():
     info = load(x=X, y=np.arange(60) % 6 == 0).info
     assert info.monitor == "val/balanced_acc"

@@ -9,6 +9,7 @@ import numpy as np
 from mlplab.data.image_files import natural_order
 from mlplab.data.info import DataInfo, Split
 from mlplab.data.labelled import Contents, LabelledFiles, Part
+from mlplab.data.module import check_memory
 from mlplab.data.npz import GROUPS, INPUTS, LABELS, NAMES, Npz
 from mlplab.errors import InputError
 from mlplab.text import counted, listed
@@ -56,7 +57,7 @@ class Arrays(LabelledFiles):
         self._check_size(file, list(inputs.values()), [*labels.values(), *groups.values(), names])
 
         notes: list[str] = []
-        x, details = self._inputs({name: file.read(name) for name in inputs.values()})
+        x, details = self._inputs({name: file.read(name) for name in inputs.values()}, notes)
         y = np.concatenate([self._labels(name, file.read(name)) for name in labels.values()])
         known = file.label_names()
         y, classes = self._targets(labels["train"], y, known, notes)
@@ -122,9 +123,11 @@ class Arrays(LabelledFiles):
             pixels = dtype == np.uint8 and len(shape) > 2
             kept = 8 if name not in inputs else 1 if pixels else 4
             needed += header.size * (kept + max(kept, dtype.itemsize))
-        self.check_memory(needed, "its arrays", "Save fewer rows, or smaller ones.")
+        check_memory(f"{self.path}: its arrays", needed, "Save fewer rows, or smaller ones.")
 
-    def _inputs(self, arrays: dict[str, np.ndarray]) -> tuple[list[np.ndarray], dict[str, Any]]:
+    def _inputs(
+        self, arrays: dict[str, np.ndarray], notes: list[str]
+    ) -> tuple[list[np.ndarray], dict[str, Any]]:
         """float32 rows, or uint8 pixels. An image's channels come first."""
         for name, x in arrays.items():
             if x.dtype.kind not in "buif":
@@ -147,6 +150,7 @@ class Arrays(LabelledFiles):
                 converted.append(np.ascontiguousarray(x, np.uint8 if pixels else np.float32))
             if not (pixels or np.isfinite([converted[-1].min(), converted[-1].max()]).all()):
                 self._check_finite(name, arrays[name])
+        notes += _doubts(arrays)
         return converted, {"channels_last": True} if channels_last else {}
 
     def _check_finite(self, name: str, array: np.ndarray) -> None:
@@ -181,9 +185,15 @@ class Arrays(LabelledFiles):
                 f"data.task=classification: {name} has {y.shape[1]} columns and is not one-hot. "
                 "A row can have only one class."
             )
+        if y.ndim == 2 and task == "auto" and np.isin(y, [0, 1]).all():
+            notes.append(f"{name} is not one-hot, so each of its columns is learnt as a quantity")
         if y.ndim == 2 or task == "regression":
             return self._quantities(name, y), None
         values, numbers = np.unique(y, return_inverse=True)
+        if text and (gaps := [label for label in values.tolist() if label in ("", "nan", "None")]):
+            notes.append(
+                f"{name} has the class {listed(gaps)}. If that means missing, drop its rows"
+            )
         whole = not text and bool((values.astype(float) % 1 == 0).all())
         named = known if whole and values[0] >= 0 and values[-1] < len(known) else None
         if task == "auto" and not (text or named or len(values) <= 2):
@@ -212,6 +222,25 @@ class Arrays(LabelledFiles):
         if not np.ptp(y, axis=0).any():
             raise InputError(f"{self.path}: {name} is the same in every row")
         return y
+
+
+def _doubts(inputs: dict[str, np.ndarray]) -> list[str]:
+    """What may spoil a run, though it could be meant. The training inputs come first."""
+    samples = (x[:: 1 + x.size // 1_000_000].astype(float) for x in inputs.values())
+    (name, *others), (train, *rest), notes = inputs, samples, []
+    spread = np.ptp(train, axis=0)
+    if (lost := (spread > 0) & (spread < 1e-5 * abs(train[0]))).any():
+        place = "".join(f", {i}" for i in np.unravel_index(lost.argmax(), lost.shape))
+        notes.append(f"{name}[:{place}] varies too little for float32 to hold. Subtract its mean")
+    for other, x in zip(others, rest, strict=True):
+        if np.array_equal(x, train):
+            notes.append(f"{other} is the same as {name}, so its scores flatter the model")
+        elif not abs(x).mean() / 10 <= abs(train).mean() <= 10 * abs(x).mean():
+            notes.append(
+                f"{other} is on another scale than {name}: from {x.min():g} to {x.max():g}, and "
+                f"not from {train.min():g} to {train.max():g}"
+            )
+    return notes
 
 
 def _is_one_hot(y: np.ndarray) -> bool:

@@ -15,6 +15,7 @@ from mlplab.data.image_cache import decode_all
 from mlplab.data.image_files import FORMATS, image_names, natural_order, stored_size
 from mlplab.data.info import SPLIT_NAMES, Split
 from mlplab.data.labelled import Contents, LabelledFiles, Part
+from mlplab.data.module import check_memory
 from mlplab.data.splits import Dataset
 from mlplab.errors import InputError
 from mlplab.text import counted, listed
@@ -59,9 +60,9 @@ class ImageFolder(LabelledFiles):
 
         height, width = self.size or _usual_size(paths)
         shape = self.channels or 3, height, width
-        what = f"{counted(len(paths), 'image')} of {width}x{height} pixels"
+        what = f"{self.path}: {counted(len(paths), 'image')} of {width}x{height} pixels"
         needed = 2 * len(paths) * shape[0] * height * width  # as decoded, and as split
-        self.check_memory(needed, what, "Give a smaller data.size, or data.channels=1.")
+        check_memory(what, needed, "Give a smaller data.size, or data.channels=1.")
         x = decode_all(self.path, paths, shape, write=not self.read_only)
         if not self.channels and all((image == image[0]).all() for image in x):
             x = x[:, :1].copy()

@@ -15,7 +15,6 @@ from mlplab.data.info import SPLIT_NAMES, Split
 from mlplab.data.module import ShiftAndFlip
 from mlplab.data.splits import Dataset, Rows, baseline, is_uneven
 from mlplab.errors import InputError
-from mlplab.machine import free_host_memory
 from mlplab.text import counted, listed
 
 
@@ -80,13 +79,6 @@ class LabelledFiles(ShiftAndFlip):
         details = dataset.details | {"summary": notes, "baseline": baseline(y, dataset.classes)}
         uneven = dataset.classes is not None and is_uneven(np.concatenate([y["train"], y["val"]]))
         return replace(dataset, details=details, monitor="val/balanced_acc" if uneven else None)
-
-    def check_memory(self, needed: int, what: str, advice: str) -> None:
-        if needed > (free := free_host_memory()):
-            raise InputError(
-                f"{self.path}: {what} need about {needed / 2**30:,.1f} GiB of memory, and "
-                f"{free / 2**30:,.1f} GiB is free. {advice}"
-            )
 
     def _assemble(self, contents: Contents) -> Dataset:
         classes, notes = contents.classes, list(contents.notes)

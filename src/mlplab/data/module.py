@@ -19,6 +19,7 @@ from mlplab.data.info import DataInfo, Split
 from mlplab.data.preprocess import Preprocess
 from mlplab.data.splits import Dataset, Rows, Splits, check_dataset, make_splits
 from mlplab.errors import InputError
+from mlplab.machine import free_host_memory
 from mlplab.seeds import Stream
 
 
@@ -129,6 +130,14 @@ class ShiftAndFlip(TensorDataModule):
         if self.flip:
             x = torch.where(draws[:, 2, None, None, None] < 0.5, x.flip(3), x)
         return x
+
+
+def check_memory(what: str, needed: int, advice: str) -> None:
+    if needed > (free := free_host_memory()):
+        raise InputError(
+            f"{what} need about {needed / 2**30:,.1f} GiB of memory, and "
+            f"{free / 2**30:,.1f} GiB is free. {advice}"
+        )
 
 
 class Batches:

@@ -40,6 +40,8 @@ class Npz:
         try:
             with zipfile.ZipFile(path) as archive:
                 self.names = [n[:-4] for n in archive.namelist() if n.endswith(".npy")]
+            if not self.names:
+                raise zipfile.BadZipFile("it holds no arrays")
         except (OSError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"{path} cannot be read as a .npz file ({error}). "
@@ -90,7 +92,7 @@ class Npz:
         return self.read(name).ravel().astype(str).tolist()
 
     def contents(self) -> str:
-        return f"It holds {listed(self.names, 12) or 'no arrays'}."
+        return f"It holds {listed(self.names, 12)}."
 
     @contextmanager
     def _open(self, name: str) -> Iterator[IO[bytes]]:

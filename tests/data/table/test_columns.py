@@ -21,7 +21,7 @@ from tables import (
 from mlplab import InputError
 from mlplab.data import Table
 from mlplab.data.preprocess import Preprocess
-from mlplab.data.table import encode
+from mlplab.data.table.recorded import encode
 
 BIRDS = birds()
 

@@ -21,10 +21,11 @@ from tables import SPECIES, as_csv, birds, info_of, read_rows, respelt, save, su
 
 from mlplab import InputError
 from mlplab.data import Table
-from mlplab.data.table import encode, frame
+from mlplab.data.table import frame
 from mlplab.data.table.parse.dates import parse_date
 from mlplab.data.table.parse.numbers import parse_number
 from mlplab.data.table.read import sources as read
+from mlplab.data.table.recorded import encode
 
 BIRDS = birds()
 CLEAN = as_csv(BIRDS)

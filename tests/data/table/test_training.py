@@ -149,6 +149,12 @@ def test_with_no_held_out_rows_there_is_no_baseline(mlplab):
     assert "Baseline" not in mlplab(f"train {BIRDS} data.target=species {options}").out
 
 
+def test_inputs_that_would_not_fit_in_memory_are_refused(mlplab, monkeypatch):
+    monkeypatch.setattr("mlplab.data.module.free_host_memory", lambda: 1000)
+    error = mlplab(f"train {BIRDS} data.target=species", status=2).err
+    assert "birds.csv: 90 rows of 11 inputs need about" in error
+
+
 def test_categories_beyond_the_commonest_100_are_learnt(scores):
     town = np.arange(4000) % 200
     table = {"town": [f"t{i}" for i in town], "a": normal(4000, 1)[0], "y": normal(200, 1)[0, town]}

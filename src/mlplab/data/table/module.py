@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from mlplab.data.module import TensorDataModule
+from mlplab.data.module import TensorDataModule, check_memory
 from mlplab.data.splits import Dataset, Rows, baseline, is_uneven
 from mlplab.data.splitter import Splitter, strata_of
 from mlplab.data.table import version1
@@ -19,11 +19,10 @@ from mlplab.data.table.features import Roles
 from mlplab.data.table.frame import Frame, Ints, Spelling, Wanted, fold
 from mlplab.data.table.read.sources import read_table
 from mlplab.data.table.review import review
-from mlplab.errors import InputError
-from mlplab.machine import free_host_memory
 from mlplab.text import counted
 
 T = TypeVar("T")
+_FEWER_INPUTS = "Each category is an input: lower data.max_categories, or give data.drop."
 
 
 class Table(TensorDataModule):
@@ -69,7 +68,8 @@ class Table(TensorDataModule):
         features, cells = [one.feature for one in fitted], [one.cells for one in fitted]
         offset = [value for one in fitted for value in one.offset]
         scale = [value for one in fitted for value in one.scale]
-        self._check_memory(len(target.y), len(offset))
+        what = f"{main.source}: {len(target.y):,} rows of {len(offset):,} inputs"
+        check_memory(what, 4 * len(target.y) * len(offset), _FEWER_INPUTS)
         y = {split: target.y[index] for split, index in rows.items()}
         train, val, test = (
             Rows(inputs(features, cells, rows[split]), torch.from_numpy(y[split])) for split in y
@@ -145,14 +145,6 @@ class Table(TensorDataModule):
         if self.version == 2:  # the versions may hold out different rows
             digest.update(b"2")
         return digest.hexdigest()
-
-    def _check_memory(self, rows: int, width: int) -> None:
-        if (needed := 4 * rows * width) > (free := free_host_memory()):
-            raise InputError(
-                f"{self.paths[0].name}: {rows:,} rows of {width:,} inputs need "
-                f"{needed / 2**30:,.1f} GiB, and {free / 2**30:,.1f} GiB is free. Each category is "
-                "an input: lower data.max_categories, or leave columns out with data.drop."
-            )
 
 
 def _digest(path: Path) -> str:
