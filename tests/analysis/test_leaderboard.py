@@ -190,6 +190,24 @@ def test_other_data_or_another_monitor_is_ranked_apart(mlplab, stored, other):
         winners(sweep)
 
 
+def test_a_title_names_only_what_parts_the_rankings(stored):
+    for name, fixed in {
+        "a": {"data.target": "y", "data.drop": ["z"], "optimizer.lr": 0.5},
+        "b": {"data.target": "z", "data.drop": ["y"], "data.batch_size": 8},
+        "c": {"data.target": "z", "data.drop": ["y"], "data.split_seed": 1},
+        "d": {"data.target": "y", "data.drop": ["z"]},  # as a, but the file was edited
+    }.items():
+        stored(
+            {"acc": 0.5, "fixed": {"data.split_seed": 0} | fixed, "data": {"hash": name}}, name=name
+        )
+    assert [standings.title for standings in Leaderboard.read(".").standings] == [
+        "Spirals (data.target=y hash a)",
+        "Spirals (data.target=z data.split_seed=0)",
+        "Spirals (data.target=z data.split_seed=1)",
+        "Spirals (data.target=y hash d)",
+    ]
+
+
 def folds(lr, scores, seed=0):
     """`scores` has the accuracy on each fold, by its number."""
     data = {k: {"hash": f"fold{k}", "details": {"split": "file"}} for k in scores}

@@ -128,7 +128,9 @@ def test_a_browser_loads_and_sorts_it_offline(mlplab, train):
     assert requests == [(sweep / "report.html").as_uri()]
 
 
-@pytest.mark.parametrize("swept", ["optimizer.lr=0.01,0.3", "optimizer.lr=0.01,0.3 seed=4,5"])
+@pytest.mark.parametrize(
+    "swept", ["optimizer.lr=0.01,0.3 ensemble=true", "optimizer.lr=0.01,0.3 seed=4,5"]
+)
 def test_the_command_on_the_page_retrains_the_winner(mlplab, train, swept):
     sweep = train(f"-m {SMALL} model.hidden_sizes=[8,4] {swept} workers=1")
     mlplab("report run")

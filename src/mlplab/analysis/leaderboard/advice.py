@@ -136,6 +136,8 @@ def _train_words(entry: Entry, changes: dict[str, str]) -> list[str]:
     record = entry.record
     seeds = dict.fromkeys(str(repeat_of(trial.record)[0]) for trial in entry.counted.trials)
     changes = changes | {"seed": changes.get("seed") or ",".join(seeds)}
+    if record.config.get("ensemble"):  # one configuration has nothing to be blended with
+        changes["ensemble"] = "false"
     folds = entry.counted.folds - {None}
     overrides = []
     for line in record.overrides:

@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.console import Console
 
 from mlplab.analysis.leaderboard import latex, layout
-from mlplab.analysis.leaderboard.entry import Entry, differing_keys
+from mlplab.analysis.leaderboard.entry import Entry, differing_keys, parts_rankings
 from mlplab.analysis.leaderboard.formats import Row
 from mlplab.analysis.leaderboard.standings import Standings
 from mlplab.analysis.leaderboard.where import select
@@ -141,19 +141,22 @@ def _is_whole_sweep(run: Run, folders: set[Path]) -> bool:
 
 
 def _title(entries: list[Entry], groups: list[list[Entry]]) -> str:
-    """The data's name, and what sets these entries apart from others on data of that name."""
+    """The data's name, and just enough to tell these entries from others on data of that name."""
     first = entries[0]
-    namesakes = [entry for group in groups for entry in group if entry.data_name == first.data_name]
-    if len(namesakes) == len(entries):
-        return first.data_name
     contest = contest_of(first.record)
+    namesakes = [group[0] for group in groups if group[0].data_name == first.data_name]
     others = [entry for entry in namesakes if contest_of(entry.record) != contest]
+    within = differing_keys(entries)
+    keys = [key for key in differing_keys(namesakes) if parts_rankings(key) and key not in within]
     parts = []
+    # Another target often brings other columns and another monitor with it.
+    for key in sorted(keys, key=lambda key: key != "data.target"):
+        alike = [entry for entry in others if entry.value(key) == first.value(key)]
+        if len(alike) < len(others):
+            parts.append(first.spell([key]))
+        others = alike
     if others:
-        within = differing_keys(entries)
-        apart = first.spell(key for key in differing_keys(entries + others) if key not in within)
-        parts.append(apart or f"hash {printable(first.record.data.hash[:8])}")
-    if sum(contest_of(group[0].record) == contest for group in groups) > 1:
-        folds = ",".join(sorted(map(printable, first.listed.folds)))
-        parts.append(f"data.fold={folds}")
-    return f"{first.data_name} ({' '.join(parts)})"
+        parts.append(f"hash {printable(first.record.data.hash[:8])}")
+    if sum(contest_of(entry.record) == contest for entry in namesakes) > 1:
+        parts.append(f"data.fold={','.join(sorted(map(printable, first.listed.folds)))}")
+    return f"{first.data_name} ({' '.join(parts)})" if parts else first.data_name

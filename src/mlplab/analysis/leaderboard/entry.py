@@ -16,6 +16,7 @@ from mlplab.runs.trial import Record, Setting, Trial
 from mlplab.text import measurement, printable, setting
 
 CODE = "code"  # the column that tells versions of a user's own classes apart
+_TRAINING_ROWS_ONLY = ("data.batch_size", "data.train_fraction", "data.label_noise")
 _FOLLOW_THE_ACTIVATION = ("model.init", "model.bias_init")
 
 
@@ -134,6 +135,11 @@ def differing_keys(entries: list[Entry]) -> list[str]:
     # `optimizer` already says what `optimizer.name` would.
     repeated = {f"{group}.{key}" for group in differing for key in ("name", "_target_")}
     return [key for key in differing if key not in repeated or key in swept]
+
+
+def parts_rankings(key: str) -> bool:
+    """Whether trials that differ in this key may be scored on other rows, or by another metric."""
+    return key.partition(".")[0] in ("data", "monitor") and key not in _TRAINING_ROWS_ONLY
 
 
 def implied_keys(entries: list[Entry], keys: list[str]) -> list[str]:

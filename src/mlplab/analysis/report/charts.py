@@ -113,7 +113,7 @@ def _compact(value: float) -> str:
 
 def _effects(standings: Standings, swept: list[Levels], monitor: str) -> Iterator[Captioned]:
     entries = standings.entries
-    tuned = any(axis.key == RATE for axis in swept)
+    tuned = len(swept) > 1 and any(axis.key == RATE for axis in swept)
     effects = []
     for axis in swept[:_MOST_KEYS]:
         best = _best_in_each(entries, [axis])

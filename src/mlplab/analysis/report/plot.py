@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mlplab.analysis.leaderboard.board import Leaderboard
-from mlplab.analysis.leaderboard.entry import Entry, differing_keys, implied_keys
+from mlplab.analysis.leaderboard.entry import Entry, differing_keys, implied_keys, parts_rankings
 from mlplab.analysis.leaderboard.levels import SIZES, in_order, spelt
 from mlplab.analysis.leaderboard.where import full_key
 from mlplab.analysis.report.values import (
@@ -97,7 +97,7 @@ class Plot:
         joined = ordered and not searched and self.x not in REPEAT_KEYS
         legend: SettingAxis | None = setting_axis(self.hue, hues) if self.hue else None
         # Another data set's errors may be in other units.
-        same = len(self.board.standings) == 1 or not _parts_rankings(self.col)
+        same = len(self.board.standings) == 1 or not parts_rankings(self.col)
         return metric_plot(
             columns, axis, legend, measure(self.y), joined=joined, same_scale=same, remark=remark
         )
@@ -112,7 +112,7 @@ class Plot:
 
     def _refuse_unlike_data(self) -> None:
         """Trials that are not ranked together share a figure only if it shows what parts them."""
-        parting = list(filter(_parts_rankings, self.keys))
+        parting = list(filter(parts_rankings, self.keys))
         seen: dict[tuple, int] = {}
         for i, standings in enumerate(self.board.standings):
             for entry in standings.entries:
@@ -125,7 +125,7 @@ class Plot:
         pair = [self.board.standings[place] for place in places]
         within = {key for standings in pair for key in standings.keys}
         keys = differing_keys([standings.entries[0] for standings in pair])
-        keys = [k for k in keys if k not in within and _parts_rankings(k)]
+        keys = [k for k in keys if k not in within and parts_rankings(k)]
         names = {standings.entries[0].record.choices.get("data") for standings in pair}
         key = "data" if len(names) > 1 else next(iter(keys), None)
         cure = "Name fewer folders, or keep one set with --where KEY=VALUE."
@@ -256,10 +256,6 @@ class Plot:
                 f"{flag} {key} has {len(values):,} values, and at most {most} can be told apart. "
                 f"Keep some with --where {key}=A,B."
             )
-
-
-def _parts_rankings(key: str) -> bool:
-    return key.partition(".")[0] in ("data", "monitor") and key != "data.batch_size"
 
 
 def _value(entry: Entry, trial: Trial, key: str) -> Setting:
