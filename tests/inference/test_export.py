@@ -111,6 +111,16 @@ def test_a_tables_numbers_and_categories_go_in_as_they_are(mlplab, train):
     np.testing.assert_allclose(found, model(save(table, "new.csv")), atol=1e-5)
 
 
+def test_a_piecewise_linear_embedding_exports(mlplab, train):
+    save(table := {name: birds()[name] for name in ("bill length", "mass", "species")})
+    model = load(train(f"{TABLE} data.target=species model.embedding=piecewise_linear"))
+    mlplab("export run -o m.onnx")
+    table["mass"][:3] = [np.nan, 2000, 1e9]
+    feed = {name: np.array(table[name], float) for name in ("bill length", "mass")}
+    [found] = onnxruntime.InferenceSession("m.onnx").run(None, feed)
+    np.testing.assert_allclose(found, model(feed), atol=1e-5)
+
+
 def test_several_targets_export_with_their_names(mlplab, train):
     table = birds()
     save({"island": table["island"], "a": table["mass"], "b": table["bill length"]})

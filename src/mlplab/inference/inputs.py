@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlplab.data.info import DataInfo
+from mlplab.data.info import SPLIT_NAMES, DataInfo
 from mlplab.data.npz import INPUTS, LABELS, Npz
 from mlplab.errors import InputError
 
@@ -46,7 +46,7 @@ def arrays_in(file: Npz, settings: dict[str, Any], labelled: bool) -> tuple[list
         file.find_by_split([settings[key], *usual] if settings.get(key) else usual)
         for key, usual in wanted.items()
     ]
-    splits = [s for s in ("test", "val", "train") if all(s in names for names in found)]
+    splits = [s for s in reversed(SPLIT_NAMES) if all(s in names for names in found)]
     if not splits:
         needed = "arrays named x and y" if labelled else "an array named x"
         raise InputError(f"{file.path} needs {needed}, or the like. {file.contents()}")
