@@ -59,6 +59,11 @@ class Net(nn.Module):
         return self.layers(x)
 
 
+class Wide(nn.Sequential):
+    def __init__(self, in_features, out_features, width=4):
+        super().__init__(nn.Linear(in_features, width), nn.ReLU(), nn.Linear(width, out_features))
+
+
 class Lazy(nn.Sequential):
     def __init__(self, out_features):
         super().__init__(nn.LazyLinear(5), nn.ReLU(), nn.LazyLinear(out_features))

@@ -209,3 +209,10 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_architecture_names_files_that_exist():
+    page, source = (ROOT / "docs/architecture.md").read_text(), ROOT / "src/mlplab"
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", page) + re.findall(r" (\w+/[\w/]+\.py)", page)
+    assert len(paths) > 40
+    assert [path for path in paths if not (source / path).exists()] == ["tests/stacks.py"]

@@ -1,7 +1,9 @@
 """A project of one's own, names for runs, and values on a log scale."""
 
+import contextlib
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -31,6 +33,40 @@ def test_a_new_project_trains_and_its_code_runs_later_only_if_trusted(mlplab):
     assert "--trust" in refused.err
     trusted = run(f"predict {sweep} points.csv --trust", ".")
     assert trusted.out.splitlines()[:2] == ["imported", "prediction,p_0,p_1"]
+
+
+@pytest.fixture
+def project(mlplab, monkeypatch):
+    """A project's trained sweep, and a way to forget what training imported."""
+
+    def forget():
+        monkeypatch.setattr(sys, "path", list(path))
+        sys.modules.pop("my_model", None)
+
+    path = list(sys.path)
+    forget()
+    mlplab("init mine")
+    with contextlib.chdir("mine/conf"):
+        sweep = package.sweep("experiment=first trainer=cpu trainer.max_epochs=1 workers=1").folder
+    forget()
+    yield sweep
+    forget()
+
+
+def test_python_loads_a_projects_model_only_on_trust(project):
+    with pytest.raises(package.InputError, match="trust=True"):
+        package.load(project)
+    assert type(package.load(project, trust=True).members[0].network).__module__ == "my_model"
+
+
+def test_extending_a_run_imports_nothing_from_its_project_unless_trusted(mlplab, train):
+    run = train(f"-m {TINY} seed=0,1 workers=1")
+    (run / "mlplab.toml").touch()
+    (run / "hydra_plugins").mkdir()
+    (run / "hydra_plugins/beside.py").write_text("print('imported')")
+    done = finish(spawn("extend . optimizer=adam", cwd=run))
+    assert (done.status, len(trial_folders(run))) == (0, 4)
+    assert "imported" not in done.out
 
 
 def test_init_overwrites_nothing(mlplab):

@@ -13,6 +13,7 @@ from mlplab.app.python_overrides import Overrides, keeping_hydra_state, override
 from mlplab.app.spelling import FOLDERS
 from mlplab.config.keys import by_key
 from mlplab.errors import InputError, Interrupted
+from mlplab.project import enter_projects
 
 
 def train(
@@ -41,6 +42,7 @@ def sweep(
 
 
 def _run(overrides: list[str], data: Any, config_dir: str | Path | None, multirun: bool) -> Results:
+    enter_projects()
     try:
         with keeping_hydra_state(), _as_a_fresh_process(overrides):
             app = App(config_dir)

@@ -12,7 +12,7 @@ from typing import NoReturn
 from mlplab import imports
 from mlplab.commands import board, explain, export, init, predict, report, results, training
 from mlplab.errors import InputError, Interrupted
-from mlplab.project import enter_project
+from mlplab.project import enter_projects
 from mlplab.signals import exit_on_signals
 from mlplab.terminal import say, survive_any_encoding
 
@@ -49,8 +49,7 @@ def run(arguments: Sequence[str]) -> int:
             return training.train(arguments)
         args = parser().parse_args(arguments)
         if getattr(args, "trust", False):
-            for folder in [".", *(vars(args).get("folders") or [vars(args).get("folder") or "."])]:
-                enter_project(folder)
+            enter_projects(*(args.folders if "folders" in args else [args.folder]))
         return args.command(args)
     except InputError as error:
         return _fail(f"Error: {error}", error, 2)

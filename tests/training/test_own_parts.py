@@ -136,6 +136,15 @@ def test_a_subclass_of_a_built_in_model_gets_the_models_keys(train):
     assert weights(run)["network.linear0.weight"].shape == (7, 2)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "widths"),
+    [("", [4]), ("model.width=8,32", [8, 32]), ("+model.width=8,32", [8, 32])],
+)
+def test_a_class_keeps_its_default_width_unless_one_is_given(train, overrides, widths):
+    sweep = train(f"-m {SMALL} model._target_=own_code.Wide {overrides} workers=1")
+    assert [len(weights(trial)["network.0.bias"]) for trial in trial_folders(sweep)] == widths
+
+
 def test_only_a_trial_with_an_embedding_records_quantiles(train):
     sweep = train(f"-m {SMALL} model.embedding=none,piecewise_linear workers=1")
     assert [len(record(trial)["data"]["quantiles"]) for trial in trial_folders(sweep)] == [0, 2]

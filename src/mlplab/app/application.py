@@ -23,12 +23,9 @@ from mlplab.app.primary import primary_config
 from mlplab.app.spelling import FOLDERS, quoted, respell
 from mlplab.config.keys import by_key
 from mlplab.errors import InputError
-from mlplab.project import enter_project
+from mlplab.project import CONF, enter_projects, find_project
 from mlplab.sweeps.job import Job
 
-# A checkout has conf/ at its top; a wheel has it inside the package.
-_PACKAGE = Path(__file__).resolve().parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 _USUAL_FOLDER = "outputs/${now:%Y-%m-%d_%H-%M-%S_%f}"  # as in conf/config.yaml
 
 
@@ -37,7 +34,7 @@ class App:
         """A file in one of `config_dirs` comes before a built-in file of the same name."""
         version.setbase("1.3")
         self.folders = [Path(d).expanduser().absolute() for d in config_dirs if d is not None]
-        if (project := enter_project()) and (project / "conf").is_dir():
+        if (project := find_project()) and (project / "conf").is_dir():
             self.folders.append(project / "conf")
         search_path = create_config_search_path(str(CONF))
         for folder in reversed(self.folders):
@@ -156,6 +153,7 @@ def run_command(arguments: Sequence[str]) -> Path | None:
     parser.prog = "mlplab train"
     args = parser.parse_intermixed_args(arguments)
     _check_flags(args)
+    enter_projects()
     app = App(args.config_path, args.config_dir, config_name=args.config_name or "config")
     args.overrides = respell(args.overrides)
     with as_input_errors(args.overrides):

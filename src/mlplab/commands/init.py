@@ -1,4 +1,4 @@
-"""init."""
+"""`mlplab init` copies template/ into a folder."""
 
 import argparse
 import os

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Collection, Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
@@ -11,9 +10,8 @@ import yaml
 from mlplab.config.build import locate
 from mlplab.config.section import OwnPart
 from mlplab.errors import InputError
+from mlplab.project import CONF
 
-_PACKAGE = Path(__file__).parents[1]
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 AnyPart = TypeVar("AnyPart", bound=OwnPart)
 
 

@@ -20,6 +20,7 @@ from mlplab.inference.blend import Blend
 from mlplab.inference.inputs import as_batch, first_not_finite, is_table
 from mlplab.inference.winner import Selection, choose_model
 from mlplab.objective import Objective
+from mlplab.project import enter_projects
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.trial import Trial
 
@@ -141,6 +142,8 @@ def load(folder: str | Path, *, trust: bool = False, blend: bool = True) -> Pred
     `trust` allows importing a model class that mlplab does not ship. With `blend=False`, a sweep
     gives its best configuration even if it has a blend.
     """
+    if trust:
+        enter_projects(folder)
     return load_selection(choose_model(folder, blend=blend), trust=trust)
 
 
