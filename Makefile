@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := outputs/demo_$(shell date +%Y-%m-%d_%H-%M-%S)
 
-.PHONY: install demo test test-newest test-oldest lint bench
+.PHONY: install demo test test-docs test-newest test-oldest lint bench
 
 install: .venv/.installed
 
@@ -15,8 +15,14 @@ demo: install
 	$(BIN)/mlplab train experiment=demo hydra.sweep.dir=$(DEMO)
 	$(BIN)/mlplab report $(DEMO)
 
+# Compiled first, in case PYTHONDONTWRITEBYTECODE makes each new process do it again.
 test: install
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto
+
+# The docs' examples with nothing cut short.
+test-docs: install
+	MLPLAB_FULL_DOCS=1 $(BIN)/pytest -n auto tests/test_docs.py
 
 # The identity tests in an environment of their own, with the newest or the oldest libraries.
 VERSIONS_newest := --upgrade

@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 from pathlib import Path
@@ -11,6 +12,7 @@ from support import FASHION_MNIST, Completed
 
 from mlplab import cli
 
+gc.set_threshold(100_000)  # with torch loaded, a full collection takes a fifth of a second
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -123,28 +123,21 @@ def test_a_failed_run_raises_and_a_failed_trial_is_reported():
 
 
 def test_a_script_needs_no_main_guard_whether_workers_fork_or_spawn():
+    """Workers cannot be forked once the caller has traced a model and run autograd."""
     said = run_script("""
-        import types, mlplab, mlplab.sweeps.executors.pool
+        import mlplab, torch
+        from mlplab.sweeps.executors import pool
         print("> started", flush=True)
-        mlplab.train("CPU engine=autograd")
         forked = mlplab.sweep("CPU seed=0,1 engine=autograd")
-        mlplab.sweeps.executors.pool.sys = types.SimpleNamespace(platform="darwin")
+        torch.export.export(torch.nn.Linear(2, 2), (torch.ones(1, 2),))
+        torch.ones(2, requires_grad=True).sum().backward()
+        print(">", pool._can_fork())
+        mlplab.train("CPU engine=autograd")
         spawned = mlplab.sweep("CPU seed=0,1 engine=autograd workers=1")
         print(">", *(trial.status for trial in spawned.trials))
         print(">", forked.best.history == spawned.best.history, __spec__)
     """)
-    assert said == ["started", "finished finished", "True None"]
-
-
-def test_a_sweep_works_after_the_caller_has_traced_a_model_and_run_autograd():
-    said = run_script("""
-        import mlplab, torch
-        torch.export.export(torch.nn.Linear(2, 2), (torch.ones(1, 2),))
-        torch.ones(2, requires_grad=True).sum().backward()
-        results = mlplab.sweep("CPU seed=0,1 engine=autograd workers=1")
-        print(">", *(trial.status for trial in results.trials))
-    """)
-    assert said == ["finished finished"]
+    assert said == ["started", "False", "finished finished", "True None"]
 
 
 def test_a_users_own_hydra_app_carries_on_undisturbed():

@@ -7,7 +7,8 @@
 - No other block is run or checked. `bash` is for commands that install things, run for minutes,
   serve until stopped or need a cluster.
 
-Training on Fashion-MNIST is cut short, unless its output is shown or MLPLAB_FULL_DOCS is set.
+Training on Fashion-MNIST takes minutes, so it is cut short, and that block's output is not compared.
+`make test-docs` runs and compares it in full.
 """
 
 import os
@@ -25,7 +26,7 @@ from mlplab import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SHORT = ["trainer.max_epochs=2", "data.train_fraction=0.02"]
+SHORT = ["trainer.max_epochs=2", "data.train_fraction=0.02", "data.val_fraction=0.01"]
 # bash runs a block as written, but hands each mlplab command to this process, which has torch
 # loaded already. The files are in $scratch.
 MLPLAB_IN_BASH = """
@@ -93,14 +94,15 @@ class Reader:
 
     def follow(self, page):
         for language, code, shown in examples(page):
+            self.cut_short = False
             if language == "sh":
-                status, printed = self.shell(code, in_full=bool(shown))
+                status, printed = self.shell(code)
             else:
                 status, printed = 0, self.python(code)
             printed = printed.replace(f"{self.home}/", "")
             refused = any(re.search("^Error:", text, re.M) for text in shown)
             assert status == (2 if refused else 0), f"{code}\nexited with {status}:\n{printed}"
-            for text in shown:
+            for text in [] if self.cut_short else shown:
                 assert shows(text, printed), (
                     f"The page shows\n{text}\nbut\n{code}\nprinted\n{printed}"
                 )
@@ -119,7 +121,7 @@ class Reader:
             exec(code, {"__name__": "__main__", "print": checked_print})
         return (self.scratch / "out").read_text()
 
-    def shell(self, code, in_full):
+    def shell(self, code):
         (asked, ask), (answer, answered) = os.pipe(), os.pipe()
         variables = {"scratch": str(self.scratch), "ask": str(ask), "answer": str(answer)}
         variables["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
@@ -135,16 +137,17 @@ class Reader:
         os.close(answer)
         with bash, open(asked) as requests, open(answered, "w") as answers:
             for _ in requests:
-                print(self.mlplab(in_full), file=answers, flush=True)
+                print(self.mlplab(), file=answers, flush=True)
         os.chdir((self.scratch / "cwd").read_text().strip())
         return bash.returncode, (self.scratch / "printed").read_text()
 
-    def mlplab(self, in_full):
+    def mlplab(self):
         cwd, path, errors, *arguments, _ = (self.scratch / "command").read_text().split("\0")
         if trains_on_fashion_mnist(arguments):
             self.request.getfixturevalue("fashion_mnist")
-            if not (in_full or os.environ.get("MLPLAB_FULL_DOCS")):
+            if not os.environ.get("MLPLAB_FULL_DOCS"):
                 arguments += SHORT
+                self.cut_short = True
         with self.as_a_new_process(cwd, path, errors):
             try:
                 return cli.run(arguments)
@@ -213,6 +216,6 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_architecture_names_files_that_exist():
     page, source = (ROOT / "docs/architecture.md").read_text(), ROOT / "src/mlplab"
-    paths = re.findall(r"`([\w/]+(?:/|\.py))`", page) + re.findall(r" (\w+/[\w/]+\.py)", page)
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", page) + re.findall(r"  (\w+/[\w/]+\.py)", page)
     assert len(paths) > 40
-    assert [path for path in paths if not (source / path).exists()] == ["tests/stacks.py"]
+    assert [path for path in paths if not (source / path).exists()] == []

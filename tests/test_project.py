@@ -1,43 +1,22 @@
 """A project of one's own, names for runs, and values on a log scale."""
 
-import contextlib
 import os
 import re
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
-from support import finish, record, result, spawn, trial_folders
+from support import record, result, trial_folders
 
 import mlplab as package
 
 TINY = "data=xor trainer=cpu trainer.max_epochs=1 watch=false"
 
 
-def test_a_new_project_trains_and_its_code_runs_later_only_if_trusted(mlplab):
-    def run(command, cwd):
-        environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-        return finish(spawn(command, cwd=cwd, env=environment))
-
-    mlplab("init mine")
-    with Path("mine/my_model.py").open("a") as file:
-        file.write("\nprint('imported')\n")
-    assert run("train experiment=first trainer=cpu trainer.max_epochs=1", "mine").status == 0
-    [sweep] = Path("mine/outputs").iterdir()
-    assert sweep.name.endswith("_first")
-    assert [result(folder)["status"] for folder in trial_folders(sweep)] == ["finished"] * 4
-
-    Path("points.csv").write_text("x,y\n0.1,0.2\n")
-    refused = run(f"predict {sweep.absolute()} ../points.csv", "mine")
-    assert (refused.status, refused.out) == (2, "")
-    assert "--trust" in refused.err
-    trusted = run(f"predict {sweep} points.csv --trust", ".")
-    assert trusted.out.splitlines()[:2] == ["imported", "prediction,p_0,p_1"]
-
-
 @pytest.fixture
-def project(mlplab, monkeypatch):
-    """A project's trained sweep, and a way to forget what training imported."""
+def forget(monkeypatch):
+    """Undo what entering a project did to this process."""
 
     def forget():
         monkeypatch.setattr(sys, "path", list(path))
@@ -45,28 +24,47 @@ def project(mlplab, monkeypatch):
 
     path = list(sys.path)
     forget()
+    yield forget
+    forget()
+
+
+def test_a_new_project_trains_and_its_code_runs_later_only_if_trusted(mlplab, forget):
     mlplab("init mine")
-    with contextlib.chdir("mine/conf"):
-        sweep = package.sweep("experiment=first trainer=cpu trainer.max_epochs=1 workers=1").folder
+    with Path("mine/my_model.py").open("a") as file:
+        file.write("\nprint('imported')\n")
+    with chdir("mine"):
+        mlplab("train experiment=first trainer=cpu trainer.max_epochs=1")
+    [sweep] = Path("mine/outputs").absolute().iterdir()
+    assert sweep.name.endswith("_first")
+    assert [result(folder)["status"] for folder in trial_folders(sweep)] == ["finished"] * 4
+
     forget()
-    yield sweep
-    forget()
+    Path("points.csv").write_text("x,y\n0.1,0.2\n")
+    with chdir("mine"):
+        refused = mlplab(f"predict {sweep} ../points.csv", status=2)
+    assert (refused.out, "--trust" in refused.err) == ("", True)
+    trusted = mlplab(f"predict {sweep} points.csv --trust")
+    assert trusted.out.splitlines()[:2] == ["imported", "prediction,p_0,p_1"]
 
 
-def test_python_loads_a_projects_model_only_on_trust(project):
+def test_python_trains_below_a_project_and_loads_its_model_only_on_trust(mlplab, forget):
+    mlplab("init mine")
+    with chdir("mine/conf"):
+        sweep = package.sweep("experiment=first trainer=cpu trainer.max_epochs=1 workers=1")
+    forget()
     with pytest.raises(package.InputError, match="trust=True"):
-        package.load(project)
-    assert type(package.load(project, trust=True).members[0].network).__module__ == "my_model"
+        package.load(sweep)
+    assert type(package.load(sweep, trust=True).members[0].network).__module__ == "my_model"
 
 
-def test_extending_a_run_imports_nothing_from_its_project_unless_trusted(mlplab, train):
+def test_extending_a_run_allows_no_import_from_beside_it(mlplab, train, forget):
+    """Hydra would import any plugin that lay in a folder on the path."""
     run = train(f"-m {TINY} seed=0,1 workers=1")
     (run / "mlplab.toml").touch()
-    (run / "hydra_plugins").mkdir()
-    (run / "hydra_plugins/beside.py").write_text("print('imported')")
-    done = finish(spawn("extend . optimizer=adam", cwd=run))
-    assert (done.status, len(trial_folders(run))) == (0, 4)
-    assert "imported" not in done.out
+    with chdir(run):
+        mlplab("extend . optimizer=adam")
+    assert len(trial_folders(run)) == 4
+    assert str(run) not in sys.path
 
 
 def test_init_overwrites_nothing(mlplab):

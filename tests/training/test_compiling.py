@@ -1,10 +1,12 @@
 """The kernels are compiled once for each machine, and a stale or damaged file is never run."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -28,7 +30,12 @@ def test_two_first_runs_at_once_compile_once_and_say_so(tmp_path, train):
 
 def test_a_later_run_neither_compiles_nor_imports_numba(train):
     train(SMALL)
-    script = "import sys, mlplab.cli as c; sys.exit(c.run(sys.argv[1:]) or 'numba' in sys.modules)"
+    script = """
+import sys
+from mlplab import cli, imports
+imports.allowed = True
+sys.exit(cli.run(sys.argv[1:]) or "numba" in sys.modules)
+"""
     command = [sys.executable, "-c", script, "train", "trainer=cpu", *SMALL.split()]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
@@ -62,12 +69,11 @@ def test_a_change_to_any_source_file_compiles_again(compiles, monkeypatch, tmp_p
 
 
 def test_the_kernels_import_no_source_that_is_not_hashed():
-    hashed = {".".join(("mlplab", *p.with_suffix("").parts[-3:])) for p in library._SOURCES}
-    kernels = [p for p in library._SOURCES if p.name != "library.py"]
-    lines = [line.split() for path in kernels for line in path.read_text().splitlines()]
-    imported = {words[1] for words in lines if words[:1] == ["from"] and "mlplab" in words[1]}
-    assert imported - hashed == {"mlplab.portable", "mlplab.training.kernels"}
-    assert library._SOURCES[-1].name == "portable.py"
+    folder = Path(library.__file__).parent
+    texts = [path.read_text() for path in folder.glob("*.py") if path.name != "library.py"]
+    imported = set(re.findall(r"^ *(?:from|import) (mlplab\S*)", "\n".join(texts), re.M))
+    assert "mlplab.portable" in imported
+    assert {Path(find_spec(name).origin) for name in imported} <= set(library._SOURCES)
 
 
 def test_another_processor_or_numba_compiles_again(compiles, monkeypatch):

@@ -1,15 +1,20 @@
 """On the compiled stepper, a trial's bits depend on its config and data, and on nothing else."""
 
+import faulthandler
 import hashlib
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
-from stacks import make_stepper, mixed_stacks
+from own_code import Blobs
+from stacks import make_config, make_stepper, mixed_stacks
 from support import idx_files, record, result, trial_folders, weights, write_files
 from tables import birds, save
 
@@ -97,42 +102,51 @@ def test_neighbours_and_threads_change_no_bit(case):
         assert as_bytes(together) == as_bytes(alone)
 
 
-def run_again(tests, **variables):
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", f"({tests}) and not bf16"]
-    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
 @pytest.mark.skipif(
     "+avx512f" not in this_machine().features, reason="there is no older code to try"
 )
 def test_avx2_code_gives_the_same_bits_and_keeps_within_bounds():
-    run_again(
-        "every_machine or neighbours",
-        NUMBA_CPU_NAME="haswell",
-        NUMBA_CPU_FEATURES="+avx,+avx2,+fma",
-        NUMBA_BOUNDSCHECK="1",
-        ATEN_CPU_CAPABILITY="default",
-        NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR AVX512F AVX512_SKX",
-    )
+    environment = os.environ | {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
+        "NUMBA_BOUNDSCHECK": "1",
+        "ATEN_CPU_CAPABILITY": "default",
+        "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR AVX512F AVX512_SKX",
+    }
+    tests = "(every_machine or neighbours) and not bf16"
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", tests]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def with_bounds_checked(function):
+    """The exit code of a copy of this process, which an index out of bounds would kill."""
+
+    def run():
+        os.environ["NUMBA_BOUNDSCHECK"] = "1"
+        this_machine.cache_clear()
+        torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
+        faulthandler.disable()
+        function()
+
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    process.join()
+    return process.exitcode
 
 
 def test_no_kernel_goes_out_of_bounds():
-    run_again("neighbours", NUMBA_BOUNDSCHECK="1")
+    assert with_bounds_checked(test_neighbours_and_threads_change_no_bit) == 0
 
 
 def test_the_bounds_check_can_fail():
-    script = """
-from own_code import Blobs
-from stacks import make_config, make_stepper
-data = Blobs(batch_size=8)
-with make_stepper("compiled", [make_config(8)], [data]) as stepper:
-    stepper.train(0)
-    print("within", flush=True)
-    data.order = lambda epoch, order=data.order: order(epoch) + 1
-    stepper.train(1)
-"""
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
-    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
-    assert done.stdout.split() == [b"within"]
-    assert done.returncode < 0
+    def read_past_the_last_row():
+        data = Blobs(batch_size=8)
+        with make_stepper("compiled", [make_config(8)], [data]) as stepper:
+            stepper.train(0)
+            Path("within").touch()
+            data.order = lambda epoch, order=data.order: order(epoch) + 1
+            stepper.train(1)
+
+    assert with_bounds_checked(read_past_the_last_row) < 0
+    assert Path("within").exists()
