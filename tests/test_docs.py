@@ -7,7 +7,7 @@
 - No other block is run or checked. `bash` is for commands that install things, run for minutes,
   serve until stopped or need a cluster.
 
-Training on Fashion-MNIST takes minutes, so it is cut short, and that block's output is not compared.
+Training on Fashion-MNIST is slow, so it is cut short, and that block's output is not compared.
 `make test-docs` runs and compares it in full.
 """
 

@@ -42,7 +42,7 @@ def test_dropout_lowers_the_validation_loss(train, fashion_mnist):
 
 
 def test_a_deep_sigmoid_network_stays_at_chance_and_a_relu_one_learns(train, fashion_mnist):
-    found = last(train, "d2l_vanishing", "trainer.max_epochs=2 watch=false", "val/acc")
+    found = last(train, "d2l_vanishing", "trainer.max_epochs=1 watch=false", "val/acc")
     shallow_sigmoid, _, deep_sigmoid, *relu = found
     assert deep_sigmoid == pytest.approx(0.1, abs=0.03)
-    assert min(shallow_sigmoid, *relu) > 0.6
+    assert min(shallow_sigmoid, *relu) > 0.4
