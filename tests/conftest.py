@@ -1,6 +1,8 @@
 import gc
 import os
+import pickle
 import shlex
+from functools import cache
 from pathlib import Path
 
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # as the command does, before torch loads
@@ -8,7 +10,8 @@ os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # as the command does, before t
 import pytest
 import torch
 from hypothesis import HealthCheck, Phase, settings
-from support import FASHION_MNIST, Completed
+from omegaconf import OmegaConf, grammar_parser
+from support import FASHION_MNIST, Completed, train_in_this_process
 
 from mlplab import cli
 
@@ -28,6 +31,25 @@ settings.load_profile("seeded")
 def _forkable():
     """After an export, a first backward pass would start threads, and workers would be spawned."""
     torch.ones(1, requires_grad=True).backward()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _each_text_parsed_once():
+    """Parsing the same YAML and `${...}` again is nearly half of each of Hydra's compositions."""
+    load, parsed = OmegaConf.load, {}
+
+    def load_once(file):
+        if not hasattr(file, "read"):
+            return load(file)
+        if (text := file.read()) not in parsed:
+            file.seek(0)
+            parsed[text] = pickle.dumps(load(file))
+        return pickle.loads(parsed[text])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(OmegaConf, "load", staticmethod(load_once))
+        patch.setattr("omegaconf.base.parse", cache(grammar_parser.parse))
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +89,12 @@ def train(mlplab, tmp_path):
         return tmp_path / name
 
     return run
+
+
+@pytest.fixture
+def no_workers(monkeypatch):
+    """Sweeps train in the test's own process, which is quicker."""
+    train_in_this_process(monkeypatch)
 
 
 @pytest.fixture

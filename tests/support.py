@@ -3,10 +3,13 @@
 import csv
 import gzip
 import json
+import multiprocessing.context
+import os
 import shlex
 import struct
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +17,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+from mlplab import cli
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 MLPLAB = str(Path(sys.executable).with_name("mlplab"))
@@ -33,6 +38,44 @@ def spawn(command, **options):
     return subprocess.Popen(arguments, start_new_session=True, **pipes | options)
 
 
+def fork(command, **options):
+    """`spawn` for a sweep, without the seconds of imports: the command runs in a fork of this."""
+    from mlplab.sweeps.executors.pool import _can_fork
+
+    return (_Fork if _can_fork() else spawn)(command, **options)
+
+
+class _Fork(multiprocessing.context.ForkProcess):
+    def __init__(self, command, preexec_fn=None, stdout=None):
+        super().__init__()
+        self.command, self.preexec_fn, self.stdout = command, preexec_fn, stdout
+        self.files = [tempfile.TemporaryFile("w+") for _ in range(2)]  # noqa: SIM115
+        self.start()
+        os.setpgid(self.pid, self.pid)
+
+    def run(self):
+        os.setpgid(0, 0)
+        torch.set_num_threads(1)  # a fork hangs if it touches its parent's thread pool
+        sys.stdout, sys.stderr = self.files
+        if self.stdout:
+            os.dup2(self.stdout, sys.stdout.fileno())
+        os.dup2(sys.stdout.fileno(), 1)
+        os.dup2(sys.stderr.fileno(), 2)
+        if self.preexec_fn:
+            self.preexec_fn()
+        sys.argv = ["mlplab", *shlex.split(self.command)]
+        cli.main()
+
+    def communicate(self, timeout):
+        wait_until(lambda: not self.is_alive(), timeout)
+        self.returncode, texts = self.exitcode, []
+        for file in self.files:
+            with file:
+                file.seek(0)
+                texts.append(file.read())
+        return texts
+
+
 def finish(process, timeout=120):
     out, err = process.communicate(timeout=timeout)
     return Completed(process.returncode, out, err)
@@ -42,7 +85,7 @@ def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.005)
+        time.sleep(0.01)
     return found
 
 
@@ -83,6 +126,11 @@ def points(folder):
         for value in event.summary.value
         if value.HasField("simple_value")
     ]
+
+
+def epochs_logged(folder):
+    """At least this many, while the trial is still training. Its HParams name the metric too."""
+    return sum(path.read_bytes().count(b"val/loss") for path in Path(folder).glob("*tfevents*")) - 4
 
 
 def outcome(folder):

@@ -4,13 +4,24 @@ import os
 import signal
 import struct
 import subprocess
-import sys
 import zlib
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import pytest
 import torch
-from support import MLPLAB, SMALL, finish, idx_files, result, spawn, wait_until, write_files
+from support import (
+    MLPLAB,
+    SMALL,
+    epochs_logged,
+    finish,
+    fork,
+    idx_files,
+    result,
+    spawn,
+    wait_until,
+    write_files,
+)
 from tables import birds, respelt, save
 
 from mlplab import machine
@@ -76,30 +87,26 @@ def test_a_busy_gpu_is_left_to_its_user(monkeypatch):
 
 
 def logged_some_epochs():
-    return sum(path.stat().st_size for path in Path("run").glob("0/*tfevents*")) > 3000
+    return epochs_logged("run/0") > 10
 
 
 def test_a_closed_terminal_saves_the_trials():
-    process = spawn(ENDLESS)
+    process = fork(ENDLESS)
     wait_until(logged_some_epochs)
     os.killpg(process.pid, signal.SIGHUP)
     assert finish(process).status == 129
     assert len(result("run/0")["history"]) > 5
 
 
-def test_ctrl_c_saves_where_workers_cannot_be_signalled():
+def test_ctrl_c_saves_where_workers_cannot_be_signalled(monkeypatch):
     """As on Windows, where ending a process gives it no notice."""
-    script = """
-import multiprocessing.process, signal
-multiprocessing.process.BaseProcess.terminate = multiprocessing.process.BaseProcess.kill
-del signal.pthread_kill, signal.pthread_sigmask
-from mlplab import cli
-cli.main()
-"""
-    process = subprocess.Popen([sys.executable, "-c", script, *ENDLESS.split()])
+    monkeypatch.setattr(BaseProcess, "terminate", BaseProcess.kill)
+    monkeypatch.delattr(signal, "pthread_kill")
+    monkeypatch.delattr(signal, "pthread_sigmask")
+    process = fork(ENDLESS)
     wait_until(logged_some_epochs)
-    process.send_signal(signal.SIGINT)
-    assert process.wait(60) == 130
+    os.kill(process.pid, signal.SIGINT)
+    assert finish(process).status == 130
     assert len(result("run/0")["history"]) > 5
 
 

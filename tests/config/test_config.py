@@ -12,6 +12,7 @@ from support import SMALL, finish, record, spawn, trial_folders
 from mlplab.app.application import CONF, App
 from mlplab.app.compose import Composer, as_tree, numbered
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 SWEEP = "train -m data=spirals"
 
 
@@ -100,7 +101,7 @@ def test_a_users_config_dir_adds_options(train, tmp_path):
 
 
 def test_help_lists_the_groups(mlplab):
-    assert "data: cifar10, circles, fashion_mnist" in mlplab("train --help").out
+    assert "data: arrays, cifar10, circles, fashion_mnist" in mlplab("train --help").out
 
 
 def test_bash_completion():

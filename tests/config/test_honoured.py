@@ -15,6 +15,7 @@ from mlplab.app.spelling import respell
 from mlplab.errors import Interrupted
 from mlplab.sweeps.scheduler import Scheduler
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 ENDINGS = "+hydra.callbacks.endings._target_=own_code.Endings"
 RANDOM = "search=random search.trials=15000"
 
@@ -222,7 +223,7 @@ def test_lists_of_names_can_be_swept_and_any_list_may_have_spaces(jobs):
     table = "data=table data.path=a.csv data.target=Höhe,Breite in m"
     found = jobs(f"-m {table} data.drop=[],[mass (g),ü] model.hidden_sizes=[8, 4]")
     assert [(job.config.data.target, job.config.data.drop) for job in found] == [
-        (target, drop) for target in ("Höhe", "Breite in m") for drop in ([], ["mass (g)", "ü"])
+        ([target], drop) for target in ("Höhe", "Breite in m") for drop in ([], ["mass (g)", "ü"])
     ]
     assert found[0].config.mlp.hidden_sizes == (8, 4)
 

@@ -16,6 +16,7 @@ from mlplab.config.schema import TrainerConfig
 from mlplab.training.lightning_private import take_own_folder
 from mlplab.training.trainer import make_trainer, quiet_lightning, torch_settings
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 QUIET = f"{SMALL} watch=false"
 CSV = "trainer.logger={_target_:pytorch_lightning.loggers.CSVLogger,save_dir:logs}"
 RATES = "trainer.callbacks=[{_target_:pytorch_lightning.callbacks.LearningRateMonitor}]"

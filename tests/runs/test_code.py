@@ -10,6 +10,7 @@ from support import SMALL, record
 
 from mlplab.runs.sources import source_of
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 MODEL = """
 from torch import nn
 from .parts import WIDTH

@@ -15,6 +15,7 @@ from mlplab.runs.parcel import pack, unpack
 from mlplab.runs.trial import Trial
 from mlplab.runs.validation import Validation, read_validation, write_validation
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 EVENTS = "events.out.tfevents.*.mlplab"
 FILES = ["result.json", "record.json", "checkpoints/best.ckpt", "checkpoints/last.ckpt", EVENTS]
 FILES += ["validation.npz"]
@@ -41,13 +42,21 @@ def copy_of(originals):
 
 
 def contents(run):
-    """Every file's bytes, but what its events and checkpoints say, since those bytes vary."""
+    """Every file's bytes, but for times. Events and checkpoints count by what they say."""
     files = {
-        path.relative_to(run).as_posix(): path.read_bytes()
+        path.relative_to(run).as_posix(): timeless(path)
         for path in run.rglob("*")
         if path.is_file() and not any(map(path.match, (EVENTS, "best.ckpt", "last.ckpt", ".lock")))
     }
     return files, [outcome(folder) for folder in trial_folders(run)]
+
+
+def timeless(path):
+    if path.name == "result.json":
+        return read_json(path) | dict.fromkeys(["started", "ended", "seconds"])
+    if path.name == ".summary":
+        return read_json(path)["listing"] | {"date": None}
+    return path.read_bytes()
 
 
 def named(folder, pattern):
@@ -141,6 +150,16 @@ def test_a_sound_last_checkpoint_saves_training_again(mlplab, copy_of, monkeypat
     assert contents(run) == before
 
 
+def test_a_repair_keeps_when_the_trial_ran_and_for_how_long(mlplab, copy_of):
+    trial = copy_of("grid") / "1"
+    times = {"started": "2020-01-01T00:00:00+00:00", "seconds": 500.0}
+    (trial / "result.json").write_text(json.dumps(result(trial) | times))
+    cut(trial / "checkpoints/best.ckpt", 0.5)
+    mlplab("resume runs/run")
+    assert result(trial)["started"] == times["started"]
+    assert result(trial)["seconds"] >= 500
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_a_single_run_is_rebuilt(mlplab, train, name):
     run = train(SMALL)
@@ -176,7 +195,8 @@ def test_a_sweep_of_0_2_is_repaired_from_what_is_left(mlplab):
     for name in ("sweep.json", "1/record.json", "0/result.json"):
         cut(run / name, 0.5)
     mlplab("resume old")
-    assert read_json(run / "sweep.json") == read_json(STORED_BY_0_2 / "table/sweep.json")
+    manifest = read_json(STORED_BY_0_2 / "table/sweep.json") | {"extra": [], "swept": {}}
+    assert read_json(run / "sweep.json") == manifest
     restored, original = Trial.open(run / "1"), Trial.open(STORED_BY_0_2 / "table/1")
     assert restored.record.model_dump() == original.record.model_dump()
     assert [result(folder)["status"] for folder in trial_folders(run)] == ["finished"] * 2

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support import outcome, record, sweep_outcome
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 TABLE = "data=table data.target=y trainer.max_epochs=2 model.hidden_sizes=4 watch=false"
 
 

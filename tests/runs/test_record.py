@@ -12,6 +12,7 @@ from support import SMALL, points, read_json, record, result, trial_folders
 
 import mlplab as package
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 FORMAT_1 = Path(__file__).parent / "format1"
 STORED_BY_0_2 = Path(__file__).parent / "stored_by_0.2.0"
 

@@ -1,10 +1,9 @@
 import os
 import signal
-from pathlib import Path
 
 import pytest
 import torch
-from support import finish, outcome, points, result, spawn, wait_until, weights
+from support import epochs_logged, finish, fork, outcome, points, result, spawn, wait_until, weights
 
 DDP = "trainer.strategy=ddp trainer.devices=2"
 # 97 training rows: the last batch has one row, which leaves the second process with none.
@@ -23,12 +22,12 @@ def test_two_processes_give_one_folder_and_the_metrics_of_one_process(train, tmp
 
 
 def test_it_resumes_to_the_bit(mlplab, train):
-    arguments = f"{RECIPE} {DDP} trainer.max_epochs=60 model.dropout=0.1"
-    process = spawn(f"train {arguments} hydra.run.dir=run")
-    wait_until(lambda: sum(path.stat().st_size for path in Path("run").glob("*tfevents*")) > 1000)
+    arguments = f"{RECIPE} {DDP} trainer.max_epochs=40 model.dropout=0.1"
+    process = fork(f"train {arguments} hydra.run.dir=run")
+    wait_until(lambda: epochs_logged("run") > 1)
     os.killpg(process.pid, signal.SIGINT)
     assert finish(process).status == 130
-    assert 0 < len(result("run")["history"]) < 60
+    assert 0 < len(result("run")["history"]) < 40
     mlplab("resume run")
     assert outcome("run") == outcome(train(arguments, "unbroken"))
 

@@ -10,20 +10,15 @@ from support import (
     read_json,
     record,
     result,
-    train_in_this_process,
     trial_folders,
 )
 
 from mlplab.errors import Interrupted
 from mlplab.sweeps.scheduler import Scheduler
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 TINY = "-m data=moons data.rows=60 model.hidden_sizes=4 trainer.max_epochs=2"
 STORED_BY_0_2 = Path(__file__).parents[1] / "runs" / "stored_by_0.2.0"
-
-
-@pytest.fixture(autouse=True)
-def _no_workers(monkeypatch):
-    train_in_this_process(monkeypatch)
 
 
 def everything(sweep):
@@ -83,6 +78,40 @@ def test_it_equals_the_larger_sweep(mlplab, train, monkeypatch, first, additions
     assert ours == theirs
 
 
+def test_sizes_can_be_added_in_either_spelling(mlplab, train):
+    sweep = train("-m data=moons data.rows=60 trainer.max_epochs=1 model.width=3 model.depth=2")
+    assert "Training 1 of 2 trials" in mlplab("extend run model.width=4").out
+    mlplab("extend run model.hidden_sizes=4x4,5x2")
+    assert sorted(settings(sweep, "model", "hidden_sizes")) == [[3, 3], [4, 4], [5, 2]]
+
+
+def test_a_blended_portfolio_over_folds_grows_and_resumes(mlplab, train, tmp_path, monkeypatch):
+    for name, text in {
+        "experiment/own": "defaults: [/recipe: a]\nensemble: true\ndata: {folds: 2}\n"
+        "hydra: {mode: MULTIRUN, sweeper: {params: {recipe: 'a,b'}}}",
+        "recipe/a": "model: {dropout: 0.1}",
+        "recipe/b": "optimizer: {lr: 0.3}",
+        "recipe/c": "model: {activation: tanh}",
+    }.items():
+        (file := tmp_path / f"mine/{name}.yaml").parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"# @package _global_\n{text}\n")
+    sweep = train(f"-cd mine experiment=own {TINY}")
+    whole = train(f"-cd mine experiment=own {TINY} recipe=a,b,c", "whole")
+    mlplab("extend run recipe=c")
+    shutil.rmtree(sweep / "1")
+    mlplab("resume run")
+    assert everything(sweep) == everything(whole)
+    assert read_json(sweep / "blend.json") == read_json(whole / "blend.json")
+
+    trusted = []
+    monkeypatch.setattr(
+        "mlplab.sweeps.sweep.choose_and_store_blend", lambda *_, trust: trusted.append(trust) or []
+    )
+    mlplab("resume run")
+    mlplab("resume run --trust")
+    assert trusted == [False, True]
+
+
 def test_it_keeps_the_stored_settings_when_the_configs_change(mlplab, train, tmp_path):
     (own := tmp_path / "mine/experiment/own.yaml").parent.mkdir(parents=True)
     grid = "hydra: {mode: MULTIRUN, sweeper: {params: {optimizer.lr: '0.1,0.2'}}}"
@@ -100,7 +129,10 @@ def test_it_keeps_the_stored_settings_when_the_configs_change(mlplab, train, tmp
 @pytest.mark.parametrize(
     ("recipe", "said"),
     [
-        ("optimizer=adamw model.dropout=0.2", "Continuing 2 longer trials from checkpoints"),
+        (
+            "optimizer=adamw model.dropout=0.2 average=0.6",
+            "Continuing 2 longer trials from checkpoints",
+        ),
         ("engine=autograd optimizer.momentum=0.9", "Continuing 2 longer trials from checkpoints"),
         ("schedule=cosine", "Training 2 longer trials anew, because the cosine schedule"),
     ],
@@ -175,6 +207,7 @@ def test_bad_values_are_refused_before_anything_is_written(mlplab, train):
         "run experiment=demo": "its grid",
         "run search.trials=9": "grid search",
         "run workers=1": "whole sweep",
+        "run ensemble=true": "whole sweep",
         "run seed": "key=value",
         "run --top 0 seed=1": "at least 1",
         "run/0 seed=1": "one trial of a sweep",

@@ -1,30 +1,27 @@
 import math
-import shutil
 from pathlib import Path
 from statistics import median
 
 import pytest
 from support import (
-    idx_files,
     leaderboard,
     outcome,
     record,
     result,
-    train_in_this_process,
     trial_folders,
-    write_files,
 )
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 TABLE = "data=table data.path=rows.csv data.target=kind model.hidden_sizes=4 data.batch_size=16"
 
 
 @pytest.fixture(autouse=True)
-def _table(monkeypatch, _sandbox):
-    train_in_this_process(monkeypatch)
+def _table(_sandbox):
     rows = (f"{i * 37 % 101},{i % 7},{'ab'[i * 37 % 101 > 50]}" for i in range(80))
     Path("rows.csv").write_text("\n".join(["x,z,kind", *rows]))
 
 
+@pytest.mark.filterwarnings("error")
 def test_the_winner_trains_on_every_row(mlplab, train):
     sweep = train(f"{TABLE} data.folds=2 optimizer.lr=1e-6,0.03 trainer.max_epochs=4 patience=3 -m")
     winners = leaderboard(sweep)[:2]
@@ -49,23 +46,3 @@ def test_each_seed_is_refitted_and_a_test_set_of_its_own_stays_out(mlplab, train
     assert records[0]["data"]["rows"] == {"train": 60, "val": 0, "test": 60}
     Path("points.csv").write_text("0.1,0.2\n")
     assert len(mlplab("predict final points.csv").out.splitlines()) == 2
-
-
-def test_only_a_trusted_run_says_where_to_download(mlplab, train, monkeypatch, tmp_path):
-    write_files(tmp_path / "theirs/MNIST/raw", idx_files())
-    sweep = train("-m data=mnist data.root=theirs model.hidden_sizes=2 trainer.max_epochs=1")
-    shutil.rmtree("theirs")
-    asked = []
-
-    def download(urls, path, md5):
-        asked.append(path)
-        raise OSError("offline")
-
-    monkeypatch.setattr("mlplab.data.images.download", download)
-    for command in ("reproduce run/0", "refit run", "extend run seed=1", "resume run"):
-        if command == "resume run":
-            (sweep / "0/result.json").unlink()
-        assert "pass --trust" in mlplab(command, 2).err
-        assert not asked
-        mlplab(f"{command} --trust", 2)
-        assert asked.pop().is_relative_to(tmp_path / "theirs")

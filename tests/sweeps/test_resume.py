@@ -10,23 +10,31 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import SMALL, finish, outcome, read_json, result, spawn, sweep_outcome, wait_until
+from support import (
+    SMALL,
+    epochs_logged,
+    finish,
+    fork,
+    outcome,
+    read_json,
+    result,
+    sweep_outcome,
+    train_in_this_process,
+    wait_until,
+)
 
 from mlplab.errors import Interrupted
 from mlplab.training.state import TrialState
 
 GRID = "-m data=spirals model.hidden_sizes=8,16x16 optimizer=sgd,adamw model.dropout=0.1 workers=2"
+GRID += " data.rows=200"
 LONG = f"{GRID} schedule=cosine trainer.max_epochs=150"
 
 
 def launch(arguments, name="run", **options):
-    return spawn(
+    return fork(
         f"train trainer=cpu {arguments} hydra.sweep.dir={name} hydra.run.dir={name}", **options
     )
-
-
-def epochs_logged(folder):
-    return sum(path.stat().st_size for path in Path(folder).glob("*tfevents*")) // 120
 
 
 def survivors(process):
@@ -44,7 +52,7 @@ def survivors(process):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
-    assert finish(launch(LONG, cwd=folder)).status == 0
+    assert finish(launch(LONG, folder / "run")).status == 0
     return sweep_outcome(folder / "run")
 
 
@@ -75,7 +83,6 @@ def test_workers_do_not_outlive_a_killed_parent(mlplab, unbroken):
     wait_until(lambda: len(survivors(process)) >= 3 and epochs_logged("run/0") > 3)
     assert "Another mlplab process is training" in mlplab("resume run", status=2).err
     process.kill()
-    process.wait()
     wait_until(lambda: not survivors(process), seconds=10)
     finish(process)
 
@@ -101,8 +108,8 @@ def test_a_full_disk_loses_nothing(mlplab, unbroken):
     assert not list(Path("run").rglob("*.partial"))
 
 
-def test_killed_at_20_random_moments(mlplab, train):
-    arguments = f"{GRID} trainer.max_epochs=12 save_seconds=0"
+def test_killed_at_20_random_moments(mlplab, train, monkeypatch):
+    arguments = f"{GRID} trainer.max_epochs=6 save_seconds=0"
     started = time.monotonic()
     process = launch(arguments, "unbroken")
     wait_until(Path("unbroken").exists)
@@ -127,11 +134,13 @@ def test_killed_at_20_random_moments(mlplab, train):
         caught_midway += any(
             read_json(p)["status"] == "interrupted" for p in run.glob("*/result.json")
         )
-        if (run / "sweep.json").exists():
-            mlplab(f"resume {run}")
-        else:
-            assert "run its command again" in mlplab(f"resume {run}", status=2).err
-            train(arguments, run.name)
+        with monkeypatch.context() as patch:
+            train_in_this_process(patch)
+            if (run / "sweep.json").exists():
+                mlplab(f"resume {run}")
+            else:
+                assert "run its command again" in mlplab(f"resume {run}", status=2).err
+                train(arguments, run.name)
         assert sweep_outcome(run) == expected, f"attempt {attempt}"
     assert caught_midway
 

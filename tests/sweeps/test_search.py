@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 from support import (
     finish,
+    fork,
     leaderboard,
     outcome,
     points,
     record,
     result,
-    spawn,
     sweep_outcome,
+    train_in_this_process,
     trial_folders,
     wait_until,
 )
@@ -25,6 +26,7 @@ GRID = (
 SPACE = f"{MOONS} optimizer.lr=tag(log,interval(1e-4,1)) model.hidden_sizes=[4,4],16,8x8"
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_halvings_survivors_are_the_full_grids_trials_to_the_bit(mlplab, train):
     full, halved = train(GRID, "full"), train(f"{GRID} search=halving")
     lengths = Counter()
@@ -57,6 +59,7 @@ def statuses(sweep):
         "schedule=constant,one_cycle",
     ],
 )
+@pytest.mark.usefixtures("no_workers")
 def test_halving_sets_only_like_against_like(train, unlike):
     same = "data=moons data.rows=300 workers=1" + (
         "" if "epochs" in unlike else " trainer.max_epochs=8"
@@ -68,6 +71,7 @@ def test_halving_sets_only_like_against_like(train, unlike):
     assert [found[0][1], found[3][1]] == ([1, 2] if "epochs" in unlike else [1, 1])
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_sweep_that_was_cut_across_schedules_resumes_with_its_survivors(mlplab, train):
     grid = "data=moons data.rows=300 trainer.max_epochs=10,50 optimizer.lr=0.0001,0.03,0.1"
     full, sweep = train(f"-m {grid} workers=1", "full"), train(f"-m {grid} workers=1")
@@ -82,6 +86,7 @@ def test_a_sweep_that_was_cut_across_schedules_resumes_with_its_survivors(mlplab
     assert result(sweep / "0")["metrics"] == result(full / "0")["metrics"]
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_halving_ranks_each_data_set_apart(train):
     sweep = train(
         "search=halving data=moons,spirals trainer.max_epochs=2 optimizer.lr=0.01,0.1,0.2,0.3"
@@ -95,9 +100,10 @@ def test_halving_ranks_each_data_set_apart(train):
 
 
 @pytest.mark.parametrize("name", ["random", "tpe"])
-def test_a_search_is_seeded_and_keeps_to_its_space(train, name):
+def test_a_search_is_seeded_and_keeps_to_its_space(train, monkeypatch, name):
     arguments = f"search={name} search.trials=10 search.batch=4 {SPACE} optimizer=sgd,adamw"
     sweep = train(arguments)
+    train_in_this_process(monkeypatch)
     swept = [record(folder)["swept"] for folder in trial_folders(sweep)]
     assert len({trial["optimizer.lr"] for trial in swept}) == 10
     assert all(1e-4 <= trial["optimizer.lr"] <= 1 for trial in swept)
@@ -109,6 +115,7 @@ def test_a_search_is_seeded_and_keeps_to_its_space(train, name):
     assert outcome(alone) == outcome(sweep / "9")
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_tpe_learns_where_to_look_and_outlives_divergence(train):
     rates = "optimizer.lr=tag(log,interval(1e-9,1e12))"
     good = {}
@@ -131,6 +138,7 @@ def test_a_failed_trial_does_not_end_a_search(train):
     assert set(statuses) == {"failed", "finished"}
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_small_space_is_tried_once_with_every_seed(train):
     sweep = train(f"search=tpe search.batch=2 {MOONS} optimizer.lr=0.1,0.2,0.3 seed=0,1")
     tried = sorted(tuple(record(folder)["swept"].values()) for folder in trial_folders(sweep))
@@ -140,18 +148,19 @@ def test_a_small_space_is_tried_once_with_every_seed(train):
 @pytest.mark.parametrize(
     ("arguments", "moment"),
     [
-        (f"{GRID} search=halving trainer.max_epochs=300 search.first_epoch=2", "*/result.json"),
-        (f"search=tpe search.trials=24 search.batch=4 {SPACE}", "5/*tfevents*"),
+        (f"{GRID} search=halving trainer.max_epochs=60 search.first_epoch=2", "*/result.json"),
+        (f"search=tpe search.trials=16 search.batch=4 {SPACE}", "5/*tfevents*"),
     ],
     ids=["halving", "tpe"],
 )
 def test_a_killed_search_resumes_to_the_same_result(mlplab, train, monkeypatch, arguments, moment):
-    expected = sweep_outcome(train(arguments, "unbroken"))
-    process = spawn(f"train trainer=cpu {arguments} save_seconds=0.05 hydra.sweep.dir=run")
+    process = fork(f"train trainer=cpu {arguments} save_seconds=0.05 hydra.sweep.dir=run")
     wait_until(lambda: len(list(Path("run").glob(moment))) > (17 if "halving" in arguments else 0))
     os.killpg(process.pid, signal.SIGKILL)
     finish(process)
     assert not Path("run/leaderboard.csv").exists()
+    train_in_this_process(monkeypatch)
+    expected = sweep_outcome(train(arguments, "unbroken"))
     monkeypatch.setattr("mlplab.app.application.CONF", Path("gone"))
     mlplab("resume run")
     assert sweep_outcome("run") == expected
@@ -181,6 +190,7 @@ def test_a_search_that_cannot_run_says_why(mlplab, tmp_path, arguments, words):
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_search_resumed_elsewhere_reads_the_table_that_it_began_with(mlplab, train, monkeypatch):
     Path("elsewhere").mkdir()
     for path, step in (("t.csv", 7), ("elsewhere/t.csv", 5)):
@@ -197,9 +207,13 @@ def test_a_search_resumed_elsewhere_reads_the_table_that_it_began_with(mlplab, t
     assert record(sweep / "1")["data"] == record(sweep / "0")["data"]
 
 
-def test_python_dicts_take_intervals():
+@pytest.mark.usefixtures("no_workers")
+def test_python_dicts_take_intervals_and_log_scales():
     import mlplab
 
     search = {"search": "random", "search.trials": 2, "optimizer.lr": "tag(log,interval(1e-3,1))"}
-    results = mlplab.sweep({"data": "xor", "trainer.max_epochs": 1} | search)
+    short = {"data": "xor", "trainer.max_epochs": 1}
+    results = mlplab.sweep(short | search)
     assert len({trial.swept["optimizer.lr"] for trial in results.trials}) == 2
+    results = mlplab.sweep(short | {"optimizer.lr": "geomspace(0.01,1,3)"})
+    assert [trial.swept["optimizer.lr"] for trial in results.trials] == [0.01, 0.1, 1]

@@ -3,16 +3,16 @@
 import os
 import pty
 import shutil
-import subprocess
-import sys
 import weakref
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from support import (
     SMALL,
     finish,
+    fork,
     leaderboard,
     outcome,
     record,
@@ -52,6 +52,7 @@ def test_neighbours_order_and_workers_change_no_bit(train):
 
 
 @pytest.mark.parametrize("engine", ["stacked", "autograd"])
+@pytest.mark.usefixtures("no_workers")
 def test_a_trials_overrides_alone_give_the_same_bits(train, engine):
     axes = "model=api,scratch optimizer=sgd,adamw model.dropout=0,0.2"
     sweep = train(f"-m {SMALL} engine={engine} {axes}")
@@ -61,6 +62,7 @@ def test_a_trials_overrides_alone_give_the_same_bits(train, engine):
         assert outcome(alone) == outcome(folder)
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_default_single_run_is_the_same_trial_as_in_a_sweep(mlplab, train, fashion_mnist):
     recipe = "trainer.max_epochs=1 watch=false"
     sweep = train(f"-m {recipe} model.hidden_sizes=32,64 optimizer.lr=0.1,0.3 workers=1")
@@ -68,7 +70,7 @@ def test_a_default_single_run_is_the_same_trial_as_in_a_sweep(mlplab, train, fas
     assert "Identical" in mlplab("reproduce run/1").out
 
 
-def test_a_stack_is_freed_before_the_next_is_built_even_if_it_raised(train, monkeypatch):
+def test_a_large_stack_is_freed_before_the_next_is_built_even_if_it_raised(train, monkeypatch):
     built, build, step = weakref.WeakSet(), StackedModule.__init__, StackedModule.training_step
 
     def counting(self, *arguments):
@@ -85,7 +87,7 @@ def test_a_stack_is_freed_before_the_next_is_built_even_if_it_raised(train, monk
     monkeypatch.setattr(StackedModule, "__init__", counting)
     monkeypatch.setattr(StackedModule, "training_step", short_of_memory)
     train_in_this_process(monkeypatch)
-    train(f"-m {SMALL} workers=1 seed=0,1 trainer.max_epochs=1,2")
+    train(f"-m {SMALL} workers=1 seed=0,1 trainer.max_epochs=1,2 model.hidden_sizes=320x320")
     # The four together, and then for each half two fits and two tests.
     assert Path("alive.txt").read_text().split() == ["0"] * 9
 
@@ -93,14 +95,16 @@ def test_a_stack_is_freed_before_the_next_is_built_even_if_it_raised(train, monk
 @pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local"])
 def test_hydras_own_launchers_give_the_same_sweep(train, launcher):
     arguments = f"-m {SMALL} model.hidden_sizes=4,8"
+    start = spawn if launcher == "joblib" else fork  # its workers stay until Python itself exits
     done = finish(
-        spawn(f"train trainer=cpu {arguments} hydra/launcher={launcher} hydra.sweep.dir=other")
+        start(f"train trainer=cpu {arguments} hydra/launcher={launcher} hydra.sweep.dir=other")
     )
     assert done.status == 0, done
     assert sweep_outcome("other") == sweep_outcome(train(arguments))
 
 
 @pytest.mark.parametrize("engine", ["stacked", "autograd"])
+@pytest.mark.usefixtures("no_workers")
 def test_a_diverged_trial_stops_and_changes_no_bit_of_its_neighbours(train, engine):
     sweep = train(f"-m {SMALL} engine={engine} workers=1 optimizer.lr=0.1,1e30,0.2")
     calm = train(f"-m {SMALL} engine={engine} workers=1 optimizer.lr=0.1,0.2", "calm")
@@ -122,6 +126,7 @@ def test_trials_that_raise_or_crash_fail_alone(mlplab, tmp_path):
     assert "exit code -9" in result(folders[3])["error"]
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_resume_gives_a_failed_trial_another_try(mlplab, train, tmp_path):
     sweep = train(f"-m {OWN} +model.trouble=raise,null", status=1)
     (tmp_path / "mended").touch()
@@ -148,14 +153,14 @@ def test_when_a_stack_raises_only_the_trial_at_fault_fails(train, monkeypatch):
 
 
 def test_simultaneous_launches_never_share_a_folder(tmp_path):
-    processes = [spawn(f"train -m {SMALL} seed={seed}") for seed in range(3)]
+    processes = [fork(f"train -m {SMALL} seed={seed}") for seed in range(3)]
     assert [finish(process).status for process in processes] == [0, 0, 0]
     seeds = [record(run / "0")["config"]["seed"] for run in (tmp_path / "outputs").iterdir()]
     assert sorted(seeds) == [0, 1, 2]
 
 
 def test_of_simultaneous_launches_into_one_folder_just_one_runs():
-    processes = [spawn(f"train -m {SMALL} seed={seed} hydra.sweep.dir=run") for seed in range(2)]
+    processes = [fork(f"train -m {SMALL} seed={seed} hydra.sweep.dir=run") for seed in range(2)]
     statuses = [finish(process).status for process in processes]
     assert sorted(statuses) == [0, 2]
     assert record("run/0")["config"]["seed"] == statuses.index(0)
@@ -163,6 +168,7 @@ def test_of_simultaneous_launches_into_one_folder_just_one_runs():
 
 @pytest.mark.parametrize("first", ["", "-m"])
 @pytest.mark.parametrize("second", ["", "-m"])
+@pytest.mark.usefixtures("no_workers")
 def test_results_are_never_overwritten(train, first, second):
     run = train(f"{first} {SMALL}")
     before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
@@ -170,6 +176,7 @@ def test_results_are_never_overwritten(train, first, second):
     assert before == {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_stacks_are_balanced_and_keep_within_memory(train):
     sweep = train(f"-m {SMALL} model.hidden_sizes=32,64,128,256 optimizer.lr=range(0.1,1,0.1)")
     items = []
@@ -181,11 +188,12 @@ def test_stacks_are_balanced_and_keep_within_memory(train):
     assert sorted(int(i.trial.name) for stack in stacks for i in stack) == list(range(36))
 
 
-def test_a_terminal_gets_one_live_display_with_time_left():
+def test_a_terminal_gets_one_live_display_with_time_left(monkeypatch):
     ours, theirs = pty.openpty()
-    environment = os.environ | {"TERM": "xterm", "TTY_INTERACTIVE": "1"}
-    arguments = "train -m data=spirals optimizer.lr=0.1,0.2 trainer.max_epochs=600"
-    process = spawn(arguments, stdout=theirs, env=environment)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("TTY_INTERACTIVE", "1")
+    monkeypatch.setattr("mlplab.sweeps.display._LIVE_SECONDS", 0)
+    process = fork(f"train -m {SMALL} optimizer.lr=0.1,0.2 trainer.max_epochs=100", stdout=theirs)
     os.close(theirs)
     screen = b""
     with pytest.raises(OSError, match="Input/output"):  # noqa: PT012
@@ -196,6 +204,7 @@ def test_a_terminal_gets_one_live_display_with_time_left():
     assert b" left\r\x1b[2K" in screen  # each update erases the last
 
 
+@pytest.mark.usefixtures("no_workers")
 def test_a_run_that_was_copied_elsewhere_still_works(mlplab, train, tmp_path):
     shutil.move(train(f"-m {SMALL} seed=0,1"), tmp_path / "new place")
     assert "Identical" in mlplab("reproduce 'new place/1'").out
@@ -203,18 +212,10 @@ def test_a_run_that_was_copied_elsewhere_still_works(mlplab, train, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_the_commands_spawned_workers_give_the_same_sweep(train):
+def test_the_commands_spawned_workers_give_the_same_sweep(train, monkeypatch):
     """As on macOS, and wherever there is a GPU."""
-    script = """
-import types
-from mlplab import cli, imports
-imports.allowed = True
-imports.import_lightning_quickly()
-from mlplab.sweeps.executors import pool
-pool.sys = types.SimpleNamespace(platform="darwin")
-cli.main()
-"""
-    arguments = f"-m {SMALL} engine=stacked,autograd"
-    command = f"train trainer=cpu {arguments} hydra.sweep.dir=spawned".split()
-    subprocess.run([sys.executable, "-c", script, *command], check=True)
-    assert sweep_outcome("spawned") == sweep_outcome(train(arguments))
+    arguments = f"-m {SMALL} engine=stacked,autograd workers=1"
+    expected = sweep_outcome(train(arguments))
+    monkeypatch.setattr("mlplab.sweeps.executors.pool.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr("mlplab.imports.was_quick", True)  # as in the command
+    assert sweep_outcome(train(arguments, "spawned")) == expected

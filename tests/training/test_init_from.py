@@ -2,11 +2,13 @@
 
 import shutil
 
+import pytest
 import torch
 from support import SMALL, outcome, record, result, trial_folders, weights
 
 from mlplab.errors import Interrupted
 
+pytestmark = pytest.mark.usefixtures("no_workers")
 RECIPE = f"{SMALL} watch=false workers=1"
 
 

@@ -142,10 +142,11 @@ def reopen(trials: Sequence[Trial], damage: Damage, now: Provenance) -> None:
     """Make the failed, interrupted and damaged trials ready to train."""
     name_damage([found for files in damage.values() for found in files], "Rebuilding.")
     for trial in unfinished(trials, damage):
+        before = trial.result()
         if damage[trial.name]:
             _set_back(trial, damage[trial.name], now)
         _clear_logger_links(trial)
-        trial.write_result(status="interrupted")
+        trial.write_result(status="interrupted", started=before.started, seconds=before.seconds)
 
 
 def _set_back(trial: Trial, damage: Sequence[Damaged], now: Provenance) -> None:
