@@ -58,7 +58,7 @@ class _Fork(multiprocessing.context.ForkProcess):
         torch.set_num_threads(1)  # a fork hangs if it touches its parent's thread pool
         sys.stdout, sys.stderr = self.files
         if self.stdout:
-            os.dup2(self.stdout, sys.stdout.fileno())
+            sys.stdout = os.fdopen(self.stdout, "w")
         os.dup2(sys.stdout.fileno(), 1)
         os.dup2(sys.stderr.fileno(), 2)
         if self.preexec_fn:

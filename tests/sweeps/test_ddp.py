@@ -22,12 +22,12 @@ def test_two_processes_give_one_folder_and_the_metrics_of_one_process(train, tmp
 
 
 def test_it_resumes_to_the_bit(mlplab, train):
-    arguments = f"{RECIPE} {DDP} trainer.max_epochs=40 model.dropout=0.1"
+    arguments = f"{RECIPE} {DDP} trainer.max_epochs=25 model.dropout=0.1"
     process = fork(f"train {arguments} hydra.run.dir=run")
     wait_until(lambda: epochs_logged("run") > 1)
     os.killpg(process.pid, signal.SIGINT)
     assert finish(process).status == 130
-    assert 0 < len(result("run")["history"]) < 40
+    assert 0 < len(result("run")["history"]) < 25
     mlplab("resume run")
     assert outcome("run") == outcome(train(arguments, "unbroken"))
 

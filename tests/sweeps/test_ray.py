@@ -22,14 +22,16 @@ SWEEP = (
 )
 
 
-@pytest.mark.parametrize(("mode", "search"), [("local", "halving"), ("cluster", "grid")])
-def test_results_equal_the_local_ones_even_if_a_node_dies(train, mode, search):
+@pytest.mark.parametrize(
+    ("mode", "settings"), [("local", "search=halving workers=1"), ("cluster", "search=grid")]
+)
+def test_results_equal_the_local_ones_even_if_a_node_dies(train, mode, settings):
     if (
         sys.platform != "linux"
         or subprocess.run([*ISOLATED, "ip", "link"], capture_output=True).returncode
     ):
         pytest.skip("needs unshare and ip, to keep Ray off the network")
-    arguments = f"{SWEEP} search={search}"
+    arguments = f"{SWEEP} {settings}"
     script = [sys.executable, Path(__file__).with_name("ray_nodes.py"), mode]
     done = subprocess.run(
         [*ISOLATED, *script, "trainer=cpu", *arguments.split()],

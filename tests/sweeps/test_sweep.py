@@ -93,7 +93,8 @@ def test_a_large_stack_is_freed_before_the_next_is_built_even_if_it_raised(train
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local"])
-def test_hydras_own_launchers_give_the_same_sweep(train, launcher):
+def test_hydras_own_launchers_give_the_same_sweep(train, monkeypatch, launcher):
+    monkeypatch.setattr("mlplab.imports.was_quick", True)  # as in the command
     arguments = f"-m {SMALL} model.hidden_sizes=4,8"
     start = spawn if launcher == "joblib" else fork  # its workers stay until Python itself exits
     done = finish(

@@ -3,17 +3,19 @@
 sweeps/sweep.py imports torch, so it is imported only once the config has proved sound.
 """
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hydra.core.utils import JobReturn
+from hydra.core.utils import JobReturn, env_override
 from hydra.plugins.launcher import Launcher
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
+from mlplab import imports
 from mlplab.app.axes import SpaceComposer
 from mlplab.app.compose import Composer, current_job
 from mlplab.app.hooks import end_jobs, jobs_started, log_jobs_together, value_of
@@ -21,13 +23,15 @@ from mlplab.app.sweeper import compose_sweep
 from mlplab.config.data import ImageData
 from mlplab.config.validate import foreign_targets
 from mlplab.data.idx import read_ahead
-from mlplab.imports import import_lightning_quickly
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Trial
 from mlplab.sweeps.job import Job, check_jobs
 
 if TYPE_CHECKING:
     from mlplab.sweeps.sweep import Sweep
+
+# Tells the processes of Hydra's own launchers to import Lightning as the command did.
+_QUICK_IMPORT = "MLPLAB_QUICK_IMPORT"
 
 
 def run_sweep(
@@ -92,7 +96,7 @@ def create(
     if isinstance(data := jobs[0].config.data, ImageData) and "torch" not in sys.modules:
         read_ahead(data.root, data.target_class.rpartition(".")[2])
     if not any(foreign_targets(job.config) for job in jobs):
-        import_lightning_quickly()
+        imports.import_lightning_quickly()
     from mlplab.sweeps.search import make_search
     from mlplab.sweeps.sweep import Sweep
 
@@ -116,13 +120,17 @@ def _hand_over(jobs: Sequence[Job], folder: Path, launcher: Launcher) -> Sequenc
     """One of Hydra's own launchers does the training. It calls `train_job` for each trial."""
     with create(jobs, folder) as sweep:
         sweep.start()
-        returns = launcher.launch([job.overrides for job in jobs], 0)
+        with env_override({_QUICK_IMPORT: "1"} if imports.was_quick else {}):
+            returns = launcher.launch([job.overrides for job in jobs], 0)
         sweep.rank()
     return returns
 
 
 def train_job(config: DictConfig) -> float | None:
     """Hydra's task function. Returns the monitored metric."""
+    if _QUICK_IMPORT in os.environ:
+        imports.allowed = True
+        imports.import_lightning_quickly()
     from mlplab.sweeps.sweep import train_alone
 
     job = current_job(config)
