@@ -59,6 +59,16 @@ class Net(nn.Module):
         return self.layers(x)
 
 
+class IgnoresClosure(torch.optim.SGD):
+    def step(self, closure=None):
+        super().step()
+
+
+class TakesNoClosure(torch.optim.SGD):
+    def step(self):
+        super().step()
+
+
 class Wide(nn.Sequential):
     def __init__(self, in_features, out_features, width=4):
         super().__init__(nn.Linear(in_features, width), nn.ReLU(), nn.Linear(width, out_features))

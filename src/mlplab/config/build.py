@@ -51,7 +51,9 @@ def locate(name: str) -> Callable[..., Any]:
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"_target_={name}: {error}. Is it installed or on PYTHONPATH?") from None
+        raise InputError(
+            f"_target_={name}: {error}. Is it installed, in your project or on PYTHONPATH?"
+        ) from None
 
 
 def build_activation(part: OwnPart) -> "nn.Module":

@@ -22,10 +22,12 @@ def without_inherited_keys(
 
     A key that the class lacks is refused if the user set it, on the command line or in a file.
     """
-    parameters = inspect.signature(locate(part.target_class)).parameters
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    kind = locate(part.target_class)
+    parameters = inspect.signature(kind).parameters
+    has_kwargs = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     shipped, kept = _shipped(group, choices.get("data")), {}
     for key, value in part.model_dump(exclude_unset=True).items():
+        takes_any = has_kwargs and not _is_beyond_a_subclass(kind, key, value)
         # An optimiser would hand its **kwargs on to one of torch's, which would refuse them.
         accepted = key in parameters or (takes_any and group == "model")
         if key.startswith("_") or (group, key) == ("optimizer", "name"):
@@ -38,6 +40,15 @@ def without_inherited_keys(
         else:
             raise InputError(f"{group}.{key}={value}: {part.target_class} has no such argument")
     return type(part).model_validate(kept)
+
+
+def _is_beyond_a_subclass(kind: Any, key: str, value: Any) -> bool:
+    """mlplab works out sizes and quantiles for a built-in MLP, but not for a subclass of one."""
+    from mlplab.models import ApiMLP, ScratchMLP
+
+    needs_quantiles = key == "embedding" and value not in ("none", "scale")
+    is_subclass = inspect.isclass(kind) and issubclass(kind, ApiMLP | ScratchMLP)
+    return is_subclass and (needs_quantiles or key in ("width", "depth"))
 
 
 @cache

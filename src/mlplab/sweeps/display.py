@@ -98,7 +98,8 @@ def _recipe(records: Sequence[Record]) -> str:
     settings = [flatten(record.config) for record in records]
     parts = []
     for key in _ALWAYS + _IF_SET:
-        values = [found[key] for found in settings if key in found]
+        spellings = key, f"{key}._target_"  # the second for an activation of the user's own
+        values = [found[k] for found in settings for k in spellings if k in found]
         in_use = any(value not in (None, 0, "none", "constant") for value in values)
         if in_use or (values and key in _ALWAYS):
             name = key.removesuffix(".name").rpartition(".")[2]

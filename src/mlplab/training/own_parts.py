@@ -67,8 +67,7 @@ def check_own_parts(config: TrialConfig, objective: Objective) -> None:
                     raise ValueError("an activation must keep the shape of its input")
     if isinstance(config.optimizer, OwnOptimizer):
         with _blamed_on("optimizer", config.optimizer):
-            if not isinstance(build_optimizer(config.optimizer, [outputs]), torch.optim.Optimizer):
-                raise ValueError("it should be a subclass of torch.optim.Optimizer")
+            _try_a_step(config.optimizer)
     if isinstance(config.loss, OwnLoss):
         given = f"outputs {list(outputs.shape)} and {y.dtype} targets {list(y.shape)}"
         with _blamed_on("loss", config.loss, f" It was given {given}."):
@@ -81,6 +80,29 @@ def check_own_parts(config: TrialConfig, objective: Objective) -> None:
         decoded, truth = objective.decode(outputs.double()), objective.truth(y)
         with _blamed_on("metric", config.metric):
             build_metric(config.metric, objective)(decoded.numpy(), truth.numpy())
+
+
+def _try_a_step(settings: OwnOptimizer) -> None:
+    """Lightning computes the gradients inside `step`, through its closure."""
+    weight = torch.ones(2, 2, requires_grad=True)
+    optimizer, losses = build_optimizer(settings, [weight]), []
+    if not isinstance(optimizer, torch.optim.Optimizer):
+        raise ValueError("it should be a subclass of torch.optim.Optimizer")
+
+    def closure() -> Tensor:
+        losses.append(weight.square().sum())
+        losses[-1].backward()
+        return losses[-1]
+
+    try:
+        optimizer.step(closure=closure)  # type: ignore[call-overload]
+    except (AttributeError, TypeError):
+        if losses:
+            raise
+    if not losses:
+        raise ValueError(
+            "its step(self, closure) must begin by calling closure(), with gradients enabled"
+        )
 
 
 @contextmanager
