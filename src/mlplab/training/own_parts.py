@@ -95,7 +95,7 @@ def _try_a_step(settings: OwnOptimizer) -> None:
         return losses[-1]
 
     try:
-        optimizer.step(closure=closure)  # type: ignore[call-overload]
+        optimizer.step(closure=closure)  # type: ignore[arg-type]
     except (AttributeError, TypeError):
         if losses:
             raise
