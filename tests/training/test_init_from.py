@@ -60,3 +60,15 @@ def test_resume_and_reproduce_use_the_same_weights_or_say_what_changed(mlplab, t
     assert outcome(run) == outcome(unbroken)
     assert result(run)["history"] != result(source)["history"]
     mlplab("reproduce run")
+
+
+def test_a_sweep_grows_and_is_refitted_only_from_the_same_weights(mlplab, train):
+    source = train(f"-m {RECIPE} optimizer.lr=1e-9", "the source")
+    sweep = train(f"-m {RECIPE} 'init_from=the source'")
+    assert "Continuing 1 longer trial" in mlplab("extend run trainer.max_epochs=5").out
+    longer = train(f"{RECIPE} 'init_from=the source' trainer.max_epochs=5", "longer")
+    assert outcome(sweep / "1") == outcome(longer)
+    mlplab("extend 'the source' optimizer.lr=0.1")
+    assert "now leads to other weights" in mlplab("extend run seed=1", status=2).err
+    mlplab("refit run -o final")
+    assert record("final")["init_from"]["file"] == str(source / "0/checkpoints/best.ckpt")

@@ -14,7 +14,7 @@ from omegaconf import OmegaConf
 from mlplab.app.compose import Composer, make_job, numbered, parse, with_folds, with_value
 from mlplab.config.keys import join_overrides, split_overrides
 from mlplab.config.search import MAX_TRIALS, SamplingConfig
-from mlplab.config.space import Interval, Space, check_size, examples, expand_grid
+from mlplab.config.space import Interval, Space, examples, expand_grid
 from mlplab.config.validate import load_stored, refuse_untrusted
 from mlplab.errors import InputError
 from mlplab.sweeps.job import Job
@@ -99,7 +99,7 @@ class SpaceComposer:
         ends = [self._job(overrides, 0) for overrides in space.probes()]
         if ends and isinstance(search := ends[0].search, SamplingConfig):
             folds = max(len(job.config.data.fold_overrides()) or 1 for job in ends)
-            check_size(int(min(search.trials, space.size)) * space.repeats * folds)
+            space.check_size(search.trials, folds)
         self.probes = self.jobs(space.probes(), 0)
 
     def jobs(self, grid: Sequence[Sequence[str]], first: int) -> list[Job]:

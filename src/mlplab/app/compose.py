@@ -20,6 +20,7 @@ from mlplab.config.keys import referred_keys
 from mlplab.config.space import check_size
 from mlplab.config.validate import validate, validate_search
 from mlplab.errors import InputError
+from mlplab.runs.hydra_files import choices_in
 from mlplab.sweeps.job import Job
 
 Tree = dict[str, Any]
@@ -121,18 +122,15 @@ def make_job(tree: Tree, master: DictConfig, folder: Path) -> Job:
     if "${" in (text := json.dumps(unresolved, default=str)) or '"???"' in text:
         needs_hydra = bool(re.search(r"[{.:]\s*hydra\b", text))
         resolved = _resolved_task(tree, master, needs_hydra)
-    choices = {
-        group: choice
-        for group, choice in hydra["runtime"]["choices"].items()
-        if choice is not None and not group.startswith("hydra/")
-    }
     search = validate_search(resolved.get("search", {}))
     trial = validate(
         {key: value for key, value in resolved.items() if key != "search"},
         hydra["runtime"]["cwd"],
         is_helper=lambda path: path in referred_keys(tree),
     )
-    return Job(folder, hydra["overrides"]["task"], choices, trial, search, unresolved, hydra)
+    return Job(
+        folder, hydra["overrides"]["task"], choices_in(hydra), trial, search, unresolved, hydra
+    )
 
 
 def current_job(config: DictConfig) -> Job:
@@ -186,10 +184,11 @@ def as_current_job(tree: Tree, master: DictConfig) -> Iterator[DictConfig]:
         HydraConfig.instance().cfg = previous
 
 
-def with_value(tree: Tree, key: str, value: Any) -> Tree:
-    """A copy with one value replaced. It shares every other branch with `tree`."""
+def with_value(tree: Any, key: str, value: Any) -> Tree:
+    """A copy with one value set, and any section on the way made. It shares all other branches."""
+    tree = tree if isinstance(tree, dict) else {}
     head, _, rest = key.partition(".")
-    return {**tree, head: with_value(tree[head], rest, value) if rest else value}
+    return {**tree, head: with_value(tree.get(head), rest, value) if rest else value}
 
 
 def _is_leaf(tree: Any, key: str) -> bool:

@@ -67,8 +67,7 @@ def extend(
     space = stored_space(run)
     composer = SpaceComposer(space, run.folder, trust=trust) if space else None
     if space and isinstance(search, SamplingConfig):
-        folds = trials[0].record.config["data"].get("folds") or 1
-        check_size(int(min(search.trials, space.size)) * space.repeats * folds)
+        space.check_size(search.trials, trials[0].record.config["data"].get("folds") or 1)
     with new_paths(moves), Sweep.extended(run, extension, trust=trust) as sweep:
         train(sweep, composer)
         sweep.rank()

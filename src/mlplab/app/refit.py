@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any
 
 from mlplab.app.compose import Tree
+from mlplab.app.python_overrides import override_lines
 from mlplab.app.stored_jobs import StoredJobs
 from mlplab.config.keys import by_key, value_at
 from mlplab.config.search import SearchConfig
@@ -51,8 +52,11 @@ def refit(run: Run, folder: str | None, *, trust: bool) -> Path:
 
     from mlplab.sweeps.search import make_search
     from mlplab.sweeps.sweep import Sweep
+    from mlplab.training.init_from import load_recorded_weights
 
     datasets = Datasets(trusted=trust)
+    for start in filter(None, (trial.record.init_from for trial in winners)):
+        load_recorded_weights(start)
     datasets.load_recorded(load_stored(winners[0].record.config, trust=trust), winners[0].record)
     check_new_paths_matched()
     jobs = [with_number(job, target, number) for number, job in enumerate(jobs)]
@@ -74,12 +78,15 @@ def _job(stored: StoredJobs, winner: Trial, epochs: int) -> Job:
         f"data.{key}": value for key, value in _ALL_ROWS.items() if key in config["data"]
     }
     changes |= {"trainer.max_epochs": epochs, "patience": None, "ensemble": False}
+    if start := winner.record.init_from:  # the folder that it named may have another winner now
+        changes["init_from"] = start.file
     # A callback that waits for a validation metric, as EarlyStopping does, would fail without one.
     if isinstance(callbacks := config["trainer"].get("callbacks"), list):
         config["trainer"]["callbacks"] = [c for c in callbacks if "val/" not in json.dumps(c)]
     elif "val/" in json.dumps(callbacks):
         config["trainer"]["callbacks"] = None
-    lines = [f"{k}={json.dumps(v)}" for k, v in changes.items() if value_at(config, k) != v]
+    changes = {key: value for key, value in changes.items() if value_at(config, key) != value}
+    lines = override_lines(changes, sweep=False)
     overrides = [o for o in winner.record.overrides if not min(by_key([o])).startswith("search")]
     job = stored.job(config, overrides, winner.record.choices | {"search": "grid"})
     return stored.varied(job, lines)

@@ -12,7 +12,7 @@ from mlplab.errors import InputError
 
 FOLDERS = ["hydra.run.dir", "hydra.sweep.dir"]
 LISTS_OF_NAMES = ["data.drop", "data.keep", "data.categorical", "data.missing"]
-_PATHS = [*FOLDERS, "data.root", "data.path", "data.test_path"]
+_PATHS = [*FOLDERS, "data.root", "data.path", "data.test_path", "data.group_path", "init_from"]
 _NAMES = ["data.target", "data.group", "data.time", "data.sheet"]
 _TEXT_KEYS = {*_PATHS, *_NAMES, *LISTS_OF_NAMES}
 # These must name something that exists, so a stray word joined to one cannot pass unnoticed.

@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from mlplab.app.application import App
-from mlplab.app.compose import Composer, Tree, is_group, make_job, parse
+from mlplab.app.compose import Composer, Tree, is_group, make_job, parse, with_value
 from mlplab.config.keys import KeyPath, by_key, referred_keys, value_at
 from mlplab.config.section import no_such_key
 from mlplab.config.validate import load_stored, refuse_untrusted
@@ -56,7 +56,7 @@ class StoredJobs:
             settled += [key for key in _FROM_THE_DATA if value_at(tree, key) in (None, "auto")]
         for key in settled:
             if (value := value_at(record.config, key)) is not None:
-                tree = _with(tree, key, value)
+                tree = with_value(tree, key, value)
         return self.job(tree, record.overrides, record.choices)
 
     def job(self, tree: Tree, overrides: Sequence[str], choices: dict[str, str]) -> Job:
@@ -85,7 +85,7 @@ class StoredJobs:
             value, old = override.value(), value_at(tree, key)
             if isinstance(value, dict) and isinstance(old, dict):
                 value = _changed(old, {}, value)
-            tree = _with(tree, key, value)
+            tree = with_value(tree, key, value)
         return self._job(tree, overrides, choices)
 
     def _job(self, tree: Tree, overrides: Sequence[str], choices: dict[str, str]) -> Job:
@@ -98,7 +98,7 @@ class StoredJobs:
             "output_subdir": ".hydra",
         }
         for key, value in about.items():
-            tree = _with(tree, f"hydra.{key}", value)
+            tree = with_value(tree, f"hydra.{key}", value)
         job = make_job(tree, self._master, self.run.folder)
         if not self.trust:
             load_stored(job.config.model_dump(), trust=False)
@@ -195,13 +195,6 @@ def _read_from_outside(tree: Tree, node: Any, path: KeyPath = ()) -> Iterator[st
             yield from _read_from_outside(tree, child, (*path, str(key)))
     elif "${" in str(node) and not any(key[0] in tree for key in referred_keys(node, path)):
         yield ".".join(path)
-
-
-def _with(tree: Any, key: str, value: Any) -> Tree:
-    """A copy with one value set, and any section on the way to it made."""
-    tree = tree if isinstance(tree, dict) else {}
-    head, _, rest = key.partition(".")
-    return {**tree, head: _with(tree.get(head), rest, value) if rest else value}
 
 
 def _changed(tree: Tree, old: Tree, new: Tree) -> Tree:

@@ -71,6 +71,9 @@ class Space(BaseModel, frozen=True):
         seeds = self.axes.get("seed")
         return len(seeds) if isinstance(seeds, list) else 1
 
+    def check_size(self, draws: int, folds: int) -> None:
+        check_size(int(min(draws, self.size)) * self.repeats * folds)
+
     def overrides(self, point: dict[str, str]) -> list[list[str]]:
         """One list for each seed of the configuration at `point`."""
         axes = {k: [point[k]] if k in point else examples(axis) for k, axis in self.axes.items()}

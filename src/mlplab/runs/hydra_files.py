@@ -18,6 +18,12 @@ def hydra_files(
     }
 
 
+def choices_in(hydra: dict[str, Any]) -> dict[str, str]:
+    """The option taken in each config group, apart from Hydra's own."""
+    choices = hydra["runtime"]["choices"].items()
+    return {k: option for k, option in choices if option is not None and not k.startswith("hydra/")}
+
+
 def _by_section(tree: dict[str, Any], indent: str = "") -> str:
     # A sweep's trials share most of their sections, so most come from the cache.
     return "".join(_dump(json.dumps({key: value}), indent) for key, value in tree.items())

@@ -76,7 +76,8 @@ def places(data: DataConfig, record: Record) -> list[Moves]:
             if not found[recorded]:
                 raise InputError(
                     f"{printable(Path(recorded).name)} is not at its recorded path, or near the "
-                    f"run's folder. Give resume, reproduce or report data.{key}=FILE."
+                    f"run's folder. Give its new place as data.{key}=FILE to resume, extend, "
+                    "refit, reproduce or report."
                 )
     return [dict(zip(found, files, strict=True)) for files in itertools.product(*found.values())]
 

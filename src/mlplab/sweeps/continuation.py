@@ -54,8 +54,6 @@ def _why_anew(trial: Trial, source: Trial) -> str | None:
     same_mlplab = now.provenance.code["mlplab"] == then.provenance.code.get("mlplab")
     if not same_mlplab or now.sources != then.sources:
         return "the code has changed since the first epochs"
-    if config.init_from:
-        return "the run that init_from names may have changed"
     if now.stepper == "batched" or (now.device, now.stepper) != (then.device, then.stepper):
         return "the last bits depend on the device and on the trials that train together"
     machines = [(record.provenance.versions, record.provenance.hardware) for record in (now, then)]

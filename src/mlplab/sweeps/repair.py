@@ -35,7 +35,7 @@ from mlplab.runs.files import (
     remove_unless_plain,
     write_document,
 )
-from mlplab.runs.hydra_files import hydra_files
+from mlplab.runs.hydra_files import choices_in, hydra_files
 from mlplab.runs.provenance import Provenance
 from mlplab.runs.run import LEADERBOARD, SWEEP, Manifest, Run
 from mlplab.runs.trial import RECORD, RESULT, UNFINISHED, Record, Trial
@@ -190,12 +190,7 @@ def _salvage_record(folder: Path, siblings: Sequence[Trial]) -> Record | None:
 def _record_from(folder: Path, checkpoint: dict[str, Any], siblings: Sequence[Trial]) -> Record:
     config, data = (checkpoint["hyper_parameters"][key] for key in ("config", "data"))
     hydra = read_hydra_file(folder, "hydra.yaml")["hydra"]
-    overrides = hydra["overrides"]["task"]
-    choices = {
-        group: choice
-        for group, choice in hydra["runtime"]["choices"].items()
-        if choice is not None and not group.startswith("hydra/")
-    }
+    overrides, choices = hydra["overrides"]["task"], choices_in(hydra)
     unknown = Provenance(command=[], versions={}, hardware={}, code={})
     shared: dict[str, Any] = {"swept": {}, "device": "cpu", "threads": 1, "provenance": unknown}
     if siblings:

@@ -49,6 +49,7 @@ from mlplab.sweeps.search import Search, make_search
 from mlplab.terminal import make_console, short_path
 from mlplab.text import counted, printable
 from mlplab.training.choice import kernel_target, stepper_of
+from mlplab.training.init_from import check_same_start
 from mlplab.training.kernels.library import load_kernels
 from mlplab.training.trainer import is_distributed, make_trainer, quiet_lightning
 
@@ -132,6 +133,7 @@ class Sweep:
             sweep = cls(run, search, Datasets(trusted=trust), single=False)
             stored = list(run.open_trials([]))
             check_stored(stored, stored, sweep.datasets, sweep.provenance)
+            check_same_start(stored)
             jobs = [addition.job for addition in extension.additions]
             _check_not_distributed(jobs)
             offered = prepare(
@@ -172,6 +174,7 @@ class Sweep:
 
     def add(self, jobs: Sequence[Job], probes: Sequence[Job] = ()) -> None:
         """Check more jobs, and give each a trial's folder."""
+        check_same_start(self.trials)
         self._create(jobs, self._check(jobs, probes))
 
     def start(self) -> Scheduler:

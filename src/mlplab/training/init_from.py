@@ -1,6 +1,7 @@
 """`init_from`: the stored weights that a trial starts from."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -13,7 +14,7 @@ from mlplab.inference.winner import trials_to_use
 from mlplab.models.weights import Weights
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.ranking import repeat_of
-from mlplab.runs.trial import StoredWeights
+from mlplab.runs.trial import StoredWeights, Trial
 from mlplab.text import printable
 
 
@@ -29,9 +30,8 @@ class WeightFinder:
             return None
         try:
             file = self._file(config.init_from, config.seed, getattr(config.data, "fold", None))
-            if (
-                key := (file, config.model_dump_json(include={"model", "data"}))
-            ) not in self._found:
+            key = file, config.model_dump_json(include={"model", "data"})
+            if key not in self._found:
                 weights = _read(file)
                 _check_fit(weights, build_network(config, info).state_dict())
                 self._found[key] = StoredWeights(file=str(file), hash=_hash(weights))
@@ -48,6 +48,23 @@ class WeightFinder:
             self._files[path] = {repeat_of(t.record): t.checkpoint("best") for t in trials}
         files = self._files[path]
         return files[min(files, key=lambda repeat: (repeat[1] != fold, repeat[0] != seed))]
+
+
+def check_same_start(trials: Sequence[Trial]) -> None:
+    """Before a sweep grows: that `init_from` still leads to the weights that its trials had."""
+    finder = WeightFinder()
+    for trial in trials:
+        if not (then := trial.record.init_from):
+            continue
+        now = finder.find(trial.config, trial.record.data)
+        if not now or now.hash != then.hash:
+            raise InputError(
+                printable(
+                    f"init_from={trial.config.init_from} now leads to other weights than trial "
+                    f"{trial.name} started from, so new trials could not be compared with it. "
+                    f"Train them in a new folder. The trial started from {then.file}."
+                )
+            )
 
 
 def load_recorded_weights(recorded: StoredWeights) -> Weights:
