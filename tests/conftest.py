@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import os
 import pickle
 import shlex
@@ -59,6 +60,14 @@ def _sandbox(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLPLAB_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("PYTHONPATH", str(tests), prepend=os.pathsep)
+
+
+@pytest.fixture(autouse=True)
+def _no_process_left():
+    """A test that fails while its fork is training would otherwise keep pytest from ending."""
+    yield
+    for process in multiprocessing.active_children():
+        process.kill()
 
 
 @pytest.fixture

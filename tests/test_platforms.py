@@ -91,7 +91,8 @@ def logged_some_epochs():
 
 
 def test_a_closed_terminal_saves_the_trials():
-    process = fork(ENDLESS)
+    # Even if the tests run under nohup.
+    process = fork(ENDLESS, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL))
     wait_until(logged_some_epochs)
     os.killpg(process.pid, signal.SIGHUP)
     assert finish(process).status == 129

@@ -63,7 +63,7 @@ def test_resume_and_reproduce_use_the_same_weights_or_say_what_changed(mlplab, t
 
 
 def test_a_sweep_grows_and_is_refitted_only_from_the_same_weights(mlplab, train):
-    source = train(f"-m {RECIPE} optimizer.lr=1e-9", "the source")
+    source = train(f"-m {RECIPE} optimizer.lr=1e-9", "source").rename("the source").absolute()
     sweep = train(f"-m {RECIPE} 'init_from=the source'")
     assert "Continuing 1 longer trial" in mlplab("extend run trainer.max_epochs=5").out
     longer = train(f"{RECIPE} 'init_from=the source' trainer.max_epochs=5", "longer")
