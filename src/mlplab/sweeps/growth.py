@@ -120,7 +120,8 @@ def _grids(trials: list[Trial]) -> list[list[Trial]]:
 
 def _typed_keys(grid: list[Trial]) -> list[str]:
     """In the order in which they were given. The newest trials were given the most."""
-    return list(by_key(max((t.record.overrides for t in reversed(grid)), key=len)))
+    longest = max((t.record.overrides for t in reversed(grid)), key=len)
+    return list(by_key(longest))
 
 
 def _sorted(grid: list[Trial]) -> list[Trial]:
