@@ -85,6 +85,12 @@ def test_sizes_can_be_added_in_either_spelling(mlplab, train):
     assert sorted(settings(sweep, "model", "hidden_sizes")) == [[3, 3], [4, 4], [5, 2]]
 
 
+def test_a_value_can_replace_a_reference_to_a_helper(mlplab, train):
+    sweep = train(f"{TINY} +rate=0.1,0.2 'optimizer.lr=${{rate}}'")
+    mlplab("extend run optimizer.lr=0.2,0.3")
+    assert sorted(settings(sweep, "optimizer", "lr")) == [0.1, 0.2, 0.3]
+
+
 def test_a_blended_portfolio_over_folds_grows_and_resumes(mlplab, train, tmp_path, monkeypatch):
     for name, text in {
         "experiment/own": "defaults: [/recipe: a]\nensemble: true\ndata: {folds: 2}\n"

@@ -86,6 +86,11 @@ class StoredJobs:
             if isinstance(value, dict) and isinstance(old, dict):
                 value = _changed(old, {}, value)
             tree = with_value(tree, key, value)
+        # A helper key goes with the last value that referred to it.
+        then, now = ({path[0] for path in referred_keys(t)} for t in (job.unresolved, tree))
+        unused = then - now - {"hydra", "search", *type(job.config).model_fields}
+        tree = {key: value for key, value in tree.items() if key not in unused}
+        overrides = [o for o in overrides if min(by_key([o])).partition(".")[0] not in unused]
         return self._job(tree, overrides, choices)
 
     def _job(self, tree: Tree, overrides: Sequence[str], choices: dict[str, str]) -> Job:
