@@ -7,6 +7,7 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import geometric_mean
@@ -33,13 +34,13 @@ def error(task, truth, predicted, classes):
     return log_loss(truth, predicted / predicted.sum(1, keepdims=True), labels=range(len(classes)))
 
 
-def peer(method, name):
+def peer(method, validation, name):
     """With its default settings, on one thread. It returns its error and its seconds."""
     import catboost
     import lightgbm
     import pytabkit
 
-    train, test = split(name)
+    train, test = split(name, validation)
     task, x = SOURCES[name].task, pd.concat([train, test]).drop(columns="y")
     text = []
     for column in x:
@@ -69,9 +70,9 @@ def peer(method, name):
     return error(task, test.y, model.predict_proba(new), model.classes_), seconds
 
 
-def ours(recipe, name):
+def ours(recipe, validation, name):
     """Through the command line, on every core. It never sees the test rows' targets."""
-    train, test = split(name)
+    train, test = split(name, validation)
     task = SOURCES[name].task
     data = ["data.path=train.csv", "data.target=y", "data.test_fraction=0", "hydra.run.dir=run"]
     data.append("data.task=regression" if task == "regression" else "data.task=classification")
@@ -104,16 +105,17 @@ def main():
     methods = [*RECIPES, *PEERS]
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
     parser.add_argument("--tables", nargs="+", choices=SOURCES, default=list(SOURCES))
+    parser.add_argument("--validation", action="store_true", help="leave the test rows unseen")
     args = parser.parse_args()
     for name in args.tables:
         split(name)  # so that every download is over before anything is timed
     found = {}
     for method in args.methods:
         if method in RECIPES:
-            results = [ours(method, name) for name in args.tables]
+            results = [ours(method, args.validation, name) for name in args.tables]
         else:
             with ProcessPoolExecutor(usable_cores(), get_context("spawn")) as pool:
-                results = list(pool.map(peer, [method] * len(args.tables), args.tables))
+                results = list(pool.map(partial(peer, method, args.validation), args.tables))
         found[method] = dict(zip(args.tables, results, strict=True))
         print(method, json.dumps(found[method]), file=sys.stderr, flush=True)
     show(found, args.tables)

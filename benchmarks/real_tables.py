@@ -50,8 +50,11 @@ SOURCES = {
 }
 
 
-def split(name):
-    """The training and the test rows of a table, with its target in a column named `y`."""
+def split(name, validation=False):
+    """The training and the test rows of a table, with its target in a column named `y`.
+
+    With `validation`, the last quarter of the training rows stands in for the test rows.
+    """
     source = SOURCES[name]
     if "{}" in source.file:
         parts = [_read(source, source.file.format(c)).assign(colour=c) for c in ("red", "white")]
@@ -63,6 +66,8 @@ def split(name):
     table.columns = ["y" if column == target else f"x_{column}" for column in table]
     table = table.iloc[np.random.RandomState(0).permutation(len(table))[:MOST_ROWS]]
     cut = int(0.8 * len(table))
+    if validation:
+        table, cut = table.iloc[:cut], int(0.75 * cut)
     return table.iloc[:cut], table.iloc[cut:]
 
 

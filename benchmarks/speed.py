@@ -9,6 +9,7 @@ from timing import HERE, Timing, run, run_baseline, run_mlplab
 from workloads import WORKLOADS, write_table
 
 BASELINES = ["Stock", "Loop", "vmap", "JAX", "batched"]
+RIVALS = {"single": ["Stock", "Loop", "JAX"], "textbook": ["JAX"]}
 # How many times faster than JAX each should be.
 TARGETS = {
     "single": 1.3,
@@ -16,6 +17,7 @@ TARGETS = {
     "narrow": 2.5,
     "wide-adamw": 1.8,
     "narrow-adamw": 2,
+    "textbook": 1.8,
     "table": 2,
 }
 HALVING_TARGET = 5  # on wide, against JAX's full grid
@@ -33,9 +35,7 @@ OWN_MODEL = ["model._target_=own_mlp.OwnMLP", "engine=stacked"]
 
 def compare(workload: str, repeats: int, rates: dict[str, float], without: list[str]) -> None:
     overrides = WORKLOADS[workload].overrides
-    rivals = (
-        ["Stock", "Loop", "JAX"] if workload == "single" else ["Loop", "vmap", "batched", "JAX"]
-    )
+    rivals = RIVALS.get(workload, ["Loop", "vmap", "batched", "JAX"])
     runs: dict[str, list[Timing]] = {n: [] for n in ["mlplab", *rivals] if n not in without}
     for _ in range(repeats):  # in turns, so that a slow spell of the machine hits everyone
         runs["mlplab"].append(run_mlplab(overrides))
@@ -43,9 +43,8 @@ def compare(workload: str, repeats: int, rates: dict[str, float], without: list[
             runs.setdefault("halving", []).append(run_mlplab([*overrides, "search=halving"]))
         for name in filter(runs.__contains__, rivals):
             if name == "batched" and not runs[name]:
-                shared = [
-                    line for line in overrides if not line.startswith(("engine", "model.drop"))
-                ]
+                built_in = "engine", "model.dropout", "model.embedding"
+                shared = [line for line in overrides if not line.startswith(built_in)]
                 runs[name].append(run_mlplab([*shared, *OWN_MODEL]))
             elif name == "JAX" or not runs[name]:  # the others are far behind, and run once
                 runs[name].append(run_baseline(name, workload))

@@ -111,6 +111,7 @@ def grid(folder: Path, args: argparse.Namespace) -> None:
     overrides = [f"{key}={','.join(values)}" for key, values in GRID.items()]
     overrides += [f"data.path={path}", "data.target=target", f"data.folds={GRID_FOLDS}"]
     overrides += [f"data.batch_size={GRID_BATCH}", f"trainer.max_epochs={args.epochs}"]
+    overrides += ["model.embedding=none", "model.dropout=0", "average=0", "optimizer=adamw"]
     overrides += ["schedule=constant", "trainer=cpu", f"hydra.sweep.dir={folder / 'sweep'}"]
     ours, _, _ = timed("-m", "mlplab", "train", "-m", "data=table", *overrides)
     means: dict[str, float] = {}

@@ -27,6 +27,7 @@ class Workload:
     optimizer: str = "sgd"
     epochs: int = 10
     dropout: float = 0.0
+    batch_norm: bool = False
     image: tuple[int, int] = (28, 28)  # any other size is filled with tiles of the real images
     noisy: bool = False  # no pixel is zero
     engine: str = "auto"
@@ -57,6 +58,9 @@ class Workload:
         lines = [f"{key}={','.join(map(str, values))}" for key, values in axes.items()]
         if self.table:
             lines += ["data=table", f"data.path={TABLE}", "data.target=y", "schedule=constant"]
+            lines += ["model.embedding=none", "average=0"]  # the baselines' plain network
+        if self.batch_norm:
+            lines.append("model.norm=batch")
         return [f"optimizer={self.optimizer}", f"data.batch_size={self.batch_size}", *lines]
 
     @property
@@ -86,6 +90,13 @@ WORKLOADS = {
     "wide-adamw": replace(_WIDE, optimizer="adamw", rates=(3e-4, 1e-3, 3e-3)),
     "narrow-adamw": replace(
         _NARROW, optimizer="adamw", rates=(3e-5, 1e-4, 3e-4, 5e-4, 1e-3, 2e-3, 3e-3, 5e-3)
+    ),
+    "textbook": replace(
+        _WIDE,
+        activations=("elu", "selu", "mish"),
+        optimizer="adam",
+        rates=(3e-4, 1e-3, 3e-3),
+        batch_norm=True,
     ),
     "table": Workload(
         (32, "32x32", 64, 128, "64x64", "128x64"),
