@@ -141,8 +141,13 @@ def _quantiles(x: Tensor, offset: list[float], scale: list[float]) -> dict[int, 
     scaled = (sample - np.array(offset, np.float32)) / np.array(scale, np.float32)
     ordered = np.sort(scaled.T)
     numbers = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= 2)
-    found = ordered[numbers][:, np.arange(QUANTILES + 1) * (len(sample) - 1) // QUANTILES]
-    return dict(zip(numbers.tolist(), found.astype(float).round(4).tolist(), strict=True))
+    most, found = math.ceil(len(sample) / QUANTILES), {}
+    for number, values in zip(numbers.tolist(), ordered[numbers], strict=True):
+        # No value counts for more than one part, or a column of mostly zeros would get few ramps.
+        kept = np.concatenate([values[:most], values[most:][values[most:] != values[:-most]]])
+        places = np.arange(QUANTILES + 1) * (len(kept) - 1) // QUANTILES
+        found[number] = kept[places].astype(float).round(4).tolist()
+    return found
 
 
 def check_dataset(name: str, dataset: Dataset) -> None:
