@@ -16,7 +16,7 @@ defaults:
 seed: 0
 monitor: val/acc # picks the best epoch and the winner; val/loss breaks ties
 decision: auto # which class to answer with: likeliest, or balanced, which suits val/balanced_acc
-checkpoint: best # the epoch that counts: best, by the monitor, or last
+checkpoint: best # the epoch that counts: best (by the monitor), least_loss or last
 average: 0.0 # validate and keep the weights' average over about this share of the latest epochs
 init_from: null # a stored run, whose weights training starts from
 patience: null # stop a trial after this many epochs without a new best

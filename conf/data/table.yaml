@@ -1,7 +1,6 @@
 # @package _global_
 defaults:
   - override /optimizer: adamw_table
-  - override /schedule: cosine
 
 data:
   _target_: mlplab.data.Table
@@ -40,10 +39,15 @@ data:
   version: 2 # 1 prepares the table as mlplab 0.3.0 did
 
 model:
-  hidden_sizes: [256]
+  hidden_sizes: [128, 128]
+  activation: silu
+  dropout: 0.1
+  embedding: piecewise_linear
   init: xavier # Kaiming's larger weights fit noise on small tables
 
 trainer:
   max_epochs: null # null suits the number of rows
 
+average: 0.25
+checkpoint: auto # least_loss for classes, unless you name a monitor
 monitor: auto # val/acc; val/balanced_acc where classes are uneven; val/rmse for regression

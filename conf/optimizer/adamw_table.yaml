@@ -2,4 +2,6 @@
 defaults:
   - adamw
 
-lr: 0.003
+lr: 0.0012
+weight_decay: 0.1
+beta2: 0.95

@@ -41,7 +41,7 @@ class MLPConfig(TargetConfig):
     dropout: float | list[float] = 0.0
     norm: Norm = "none"
     embedding: EmbeddingName = "none"
-    embedding_size: Annotated[int, Field(ge=1, le=QUANTILES)] = 8
+    embedding_size: Annotated[int, Field(ge=1, le=QUANTILES)] | None = 8
     embedding_frequency: PositiveFloat = 0.3
     embedding_haste: PositiveFloat | None = 1.0
 
@@ -188,7 +188,7 @@ class TrialConfig(Section):
     seed: int = 0
     monitor: str = "auto"
     decision: Literal["auto", "likeliest", "balanced"] = "likeliest"
-    checkpoint: Literal["best", "last"] = "best"
+    checkpoint: Literal["auto", "best", "least_loss", "last"] = "best"
     average: Fraction = 0.0
     init_from: PathName | None = None
     patience: PositiveInt | None = None

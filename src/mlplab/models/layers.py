@@ -165,7 +165,7 @@ def mlp_layers(
     *,
     init_scale: float = 1.0,
     embedding: EmbeddingName = "none",
-    embedding_size: int = 8,
+    embedding_size: int | None = 8,
     embedding_frequency: float = 0.3,
     embedding_haste: float = 1.0,
     quantiles: Mapping[int, Sequence[float]] | None = None,
@@ -218,12 +218,14 @@ def dropout_rates(dropout: float | Sequence[float], depth: int) -> Sequence[floa
 
 
 def _functions(
-    function: EmbeddingName, quantiles: Mapping[int, Sequence[float]], size: int
+    function: EmbeddingName, quantiles: Mapping[int, Sequence[float]], size: int | None
 ) -> tuple[tuple[int, ...], tuple[tuple[float, float], ...]]:
     """An embedding's `sources` and `ramps`."""
+    if size is None:  # 16 for each number, but no more than 512 in all
+        size = min(16, 512 // max(1, len(quantiles)))
     sources: list[int] = []
     ramps: list[tuple[float, float]] = []
-    for source, values in quantiles.items():
+    for source, values in quantiles.items() if size else ():
         if function == "periodic":
             sources += [source] * size
         elif function == "piecewise_linear":

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from mlplab.errors import InputError
-from mlplab.runs.metrics import Metrics, score
-from mlplab.runs.ranking import keeps_last_epoch
+from mlplab.runs.metrics import Metrics
+from mlplab.runs.ranking import counted_epoch
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Result, Trial
 
@@ -38,10 +38,7 @@ class LiveResults:
         if not (self._sweep_is_training(trial.folder.parent) or is_locked(trial.folder)):
             return stored
         history = stored.history + _logged_epochs(trial)[len(stored.history) :]
-        best = len(history)
-        if history and (monitor := trial.record.monitor) and not keeps_last_epoch(trial.record):
-            scores = [score(metrics, monitor) for metrics in history]
-            best = scores.index(max(scores)) + 1
+        best = counted_epoch(trial.record, history)
         return Running(
             overrides=stored.overrides,
             engine=stored.engine,

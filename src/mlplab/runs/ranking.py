@@ -67,8 +67,18 @@ def width_and_depth(record: Record) -> dict[str, Setting]:
     return {"model.width": sizes[0] if len(set(sizes)) == 1 else None, "model.depth": len(sizes)}
 
 
-def keeps_last_epoch(record: Record) -> bool:
-    return record.config.get("checkpoint") == "last"
+def epoch_chooser(record: Record) -> str | None:
+    """The metric whose best epoch counts, or None if the last epoch does."""
+    choice = record.config.get("checkpoint", "best")
+    return record.monitor and {"best": record.monitor, "least_loss": "val/loss"}.get(choice)
+
+
+def counted_epoch(record: Record, history: list[Metrics]) -> int:
+    """Of these epochs, counted from 1."""
+    if not history or (metric := epoch_chooser(record)) is None:
+        return len(history)
+    scores = [score(metrics, metric) for metrics in history]
+    return scores.index(max(scores)) + 1
 
 
 def repeat_of(record: Record) -> tuple[int, int | None]:

@@ -21,7 +21,8 @@ from mlplab.training.loop import Update
 _PLAIN_SECONDS, _LIVE_SECONDS = 5, 0.1
 _ALWAYS = ["model.activation", "model.init", "optimizer.name", "optimizer.lr", "data.batch_size"]
 _ALWAYS += ["trainer.max_epochs", "seed"]
-_IF_SET = ["model.dropout", "model.norm", "optimizer.momentum", "optimizer.weight_decay"]
+_IF_SET = ["model.embedding", "model.dropout", "model.norm"]
+_IF_SET += ["optimizer.momentum", "optimizer.weight_decay"]
 _IF_SET += ["schedule.name", "schedule.warmup", "loss.label_smoothing", "patience", "average"]
 _IF_SET += ["trainer.gradient_clip_val", "trainer.precision", "data.shift", "data.flip"]
 

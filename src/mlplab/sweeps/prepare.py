@@ -132,6 +132,12 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
         decision = "balanced" if monitor == "val/balanced_acc" else "likeliest"
     if decision == "balanced" and info.classes is None:
         raise InputError("decision=balanced: it chooses among classes, and this is a regression")
+    checkpoint = config.checkpoint
+    if (
+        checkpoint == "auto"
+    ):  # the most accurate epoch on few rows is often very overconfident
+        by_loss = config.monitor == "auto" and info.classes is not None
+        checkpoint = "least_loss" if by_loss else "best"
     if not info.rows["val"] and config.patience:
         raise InputError(f"patience={config.patience}: this needs data.val_fraction above 0")
     model, optimizer, typed = config.model, config.optimizer, by_key(job.overrides)
@@ -140,7 +146,7 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
         settled: dict[str, object] = {"init": init, "bias_init": bias_init}
         if model.embedding_haste is None:  # under SGD, the gains' steps would grow as its square
             hurried = optimizer.adaptive and model.embedding != "none"
-            settled["embedding_haste"] = 30.0 if hurried else 1.0
+            settled["embedding_haste"] = 60.0 if hurried else 1.0
         model = model.model_copy(update=settled)
     elif isinstance(model, OwnModel):
         model = without_inherited_keys("model", model, typed, job.choices)
@@ -153,7 +159,8 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
     epochs = config.trainer.max_epochs or _epochs(rows)
     trainer = config.trainer.model_copy(update={"max_epochs": epochs})
     changes = {"monitor": monitor, "model": model, "data": data, "trainer": trainer}
-    return config.model_copy(update=changes | {"decision": decision, "optimizer": optimizer})
+    changes |= {"decision": decision, "checkpoint": checkpoint, "optimizer": optimizer}
+    return config.model_copy(update=changes)
 
 
 def _check_mlp(job: Job, info: DataInfo, warn: Callable[[str], None]) -> None:

@@ -13,6 +13,7 @@ from mlplab.runs.checkpoints import load_checkpoint, save_checkpoint
 from mlplab.runs.curves import EventFile
 from mlplab.runs.datasets import Datasets
 from mlplab.runs.metrics import Metrics, diverged, score
+from mlplab.runs.ranking import epoch_chooser
 from mlplab.runs.trial import Status, Trial
 from mlplab.training.engines.base import Snapshot
 from mlplab.training.watch.watcher import Watcher, is_watched
@@ -81,7 +82,8 @@ class TrialState:
         }
 
     def add_epoch(self, metrics: Metrics, snapshot: Snapshot, stopped: bool) -> None:
-        progress, monitor = self.progress, self.trial.record.monitor
+        progress, record = self.progress, self.trial.record
+        monitor = epoch_chooser(record) or record.monitor
         self.curves.add_scalars(metrics, self.epoch + 1)
         if self.watcher:
             self.watcher.after_epoch(self.epoch + 1, snapshot.weights)

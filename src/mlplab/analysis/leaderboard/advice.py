@@ -14,7 +14,7 @@ from mlplab.analysis.paths import without_absolute_paths
 from mlplab.config.keys import by_key, flatten
 from mlplab.errors import InputError
 from mlplab.runs.metrics import score
-from mlplab.runs.ranking import REPEAT_KEYS, repeat_of
+from mlplab.runs.ranking import REPEAT_KEYS, epoch_chooser, repeat_of
 from mlplab.runs.run import Run
 from mlplab.runs.trial import Result
 from mlplab.terminal import short_path
@@ -80,7 +80,8 @@ def _at_an_edge(standings: Standings, winner: Entry) -> Iterator[Advice]:
 
 
 def _more_epochs(standings: Standings, winner: Entry) -> Iterator[Advice]:
-    results, monitor = winner.counted.results, str(standings.monitor)
+    results = winner.counted.results
+    monitor = epoch_chooser(winner.record) or str(standings.monitor)
     epochs = winner.record.config["trainer"]["max_epochs"]
     others = [key for key in standings.keys if key != EPOCHS]
     tried_longer = any(

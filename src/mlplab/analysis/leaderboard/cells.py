@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from mlplab.analysis.leaderboard.entry import Entry
 from mlplab.analysis.leaderboard.levels import SIZES, in_order
 from mlplab.analysis.leaderboard.standings import Standings
-from mlplab.runs.ranking import keeps_last_epoch
+from mlplab.runs.ranking import epoch_chooser
 from mlplab.runs.trial import Setting
 from mlplab.text import counted, measurement, printable, setting, some
 
@@ -92,12 +92,9 @@ def split_grid(standings: Standings, entry: Entry) -> list[CellColumn]:
 def summary(standings: Standings, entry: Entry) -> str:
     """How one configuration ended, and which epoch its metrics are from."""
     results, monitor = entry.counted.results, standings.monitor
+    chooser = epoch_chooser(entry.record)
     if entry.n > 1:
-        epoch = (
-            f"its best epoch by {monitor}"
-            if monitor and not keeps_last_epoch(entry.record)
-            else "its last epoch"
-        )
+        epoch = f"its best epoch by {chooser}" if chooser else "its last epoch"
         return f"{entry.status}; mean ± sd of n={entry.n} trials, each at {epoch}"
     [result] = results
     ended = f"{entry.status} after {counted(len(result.history), 'epoch')}"
@@ -109,9 +106,9 @@ def summary(standings: Standings, entry: Entry) -> str:
         ended = entry.status
     if not monitor:
         return f"{ended}; with no validation split, the last one counts"
-    if keeps_last_epoch(entry.record):
+    if not chooser:
         return f"{ended}; the last one counts (checkpoint=last)"
-    return f"{ended}; best by {monitor} at epoch {result.best_epoch}"
+    return f"{ended}; best by {chooser} at epoch {result.best_epoch}"
 
 
 def verdict(standings: Standings) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from mlplab.config.search import HalvingConfig
 from mlplab.errors import InputError
-from mlplab.runs.metrics import Metrics, diverged, score
-from mlplab.runs.ranking import Configuration, contests, settings_of
+from mlplab.runs.metrics import Metrics, diverged
+from mlplab.runs.ranking import Configuration, contests, counted_epoch, settings_of
 from mlplab.runs.trial import Trial
 from mlplab.sweeps.scheduler import Scheduler
 from mlplab.sweeps.search.base import Search
@@ -80,11 +80,11 @@ def _brackets(trials: Sequence[Trial]) -> list[list[Configuration]]:
 
 def _rank_at(configuration: Configuration, epoch: int) -> tuple[float, ...] | None:
     """On what was known at `epoch`. None if a seed or fold was lost by then."""
-    monitor = str(configuration.trials[0].record.monitor)
+    record = configuration.trials[0].record
     best: list[Metrics] = []
     for result in configuration.results:
         history = result.history[:epoch]
         if any(map(diverged, history)) or (len(history) < epoch and result.status != "finished"):
             return None
-        best.append(max(history, key=lambda metrics: score(metrics, monitor), default={}))
+        best.append(history[counted_epoch(record, history) - 1] if history else {})
     return configuration.rank_by(best)

@@ -1,0 +1,4 @@
+# @package _global_
+# For experiment=table_best: the best single guess.
+model:
+  hidden_sizes: [128, 128, 128]
