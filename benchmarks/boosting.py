@@ -35,7 +35,7 @@ def error(task, truth, predicted, classes):
 
 
 def peer(method, validation, name):
-    """With its default settings, on one thread. It returns its error and its seconds."""
+    """With its default settings, on one thread. It returns its error and its CPU seconds."""
     import catboost
     import lightgbm
     import pytabkit
@@ -61,10 +61,10 @@ def peer(method, validation, name):
             x[f"{column}_missing"] = x[column].isna().astype(float)
             x[column] = x[column].fillna(x[column].iloc[: len(train)].mean())
     known, new = x.iloc[: len(train)], x.iloc[len(train) :]
-    started = time.perf_counter()
+    started = time.process_time()
     with warnings.catch_warnings(action="ignore"):
         model.fit(known, train.y.to_numpy(float if task == "regression" else str))
-    seconds = time.perf_counter() - started
+    seconds = time.process_time() - started
     if task == "regression":
         return error(task, test.y, np.ravel(model.predict(new)), None), seconds
     return error(task, test.y, model.predict_proba(new), model.classes_), seconds

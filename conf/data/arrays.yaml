@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /optimizer: adamw_table
+  - override /optimizer: adamw_arrays
   - override /schedule: cosine
 
 data:

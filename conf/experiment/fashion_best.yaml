@@ -1,5 +1,5 @@
 # @package _global_
-# fashion_plain, larger and longer, with shifts and flips.
+# fashion_plain, larger and longer, with BatchNorm, shifts and flips.
 defaults:
   - fashion_plain
 
@@ -8,12 +8,16 @@ data:
   flip: true
 
 model:
-  hidden_sizes: [1024, 512]
-  dropout: 0.2
+  hidden_sizes: [768, 384]
+  norm: batch
+  dropout: 0.15
 
 optimizer:
-  lr: 0.005
-  weight_decay: 0.015
+  lr: 0.015
+  weight_decay: 0.005
+
+schedule:
+  warmup: 0.1
 
 trainer:
-  max_epochs: 200
+  max_epochs: 150

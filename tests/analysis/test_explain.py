@@ -262,12 +262,12 @@ def test_an_embedding_is_counted_and_drawn_as_the_first_layers_inputs(mlplab, tr
     assert "6-3-2, with 43 parameters" in shown
     assert "makes 6 inputs of 2" in shown
     assert [t for t in texts("d.svg") if "x" in t] == [
+        "x1",
+        "x2",
         "f1(x1)",
         "f2(x1)",
         "f3(x2)",
         "f4(x2)",
-        "x1",
-        "x2",
     ]
 
 

@@ -43,7 +43,8 @@ def test_folds_of_different_widths_read_the_same_raw_rows(train, birds):
 
 
 def test_a_large_target_keeps_its_digits(train, birds):
-    model = load(train(f"{TABLE} data.target=stamp data.drop=[species] data.task=regression"))
+    plain = "data.task=regression model.dropout=0 model.embedding=none"
+    model = load(train(f"{TABLE} data.target=stamp data.drop=[species] {plain}"))
     found = model.predict({"coast": ["east", "west"], "wing": [15, 25]})
     assert found == pytest.approx([1e9 + 15, 1e9 + 25], abs=1, rel=0)
 

@@ -72,3 +72,10 @@ def test_a_sweep_grows_and_is_refitted_only_from_the_same_weights(mlplab, train)
     assert "now leads to other weights" in mlplab("extend run seed=1", status=2).err
     mlplab("refit run -o final")
     assert record("final")["init_from"]["file"] == str(source / "0/checkpoints/best.ckpt")
+
+
+def test_an_embedding_is_not_misread_under_another_haste(mlplab, train):
+    embedded = "data=moons model.embedding=periodic trainer.max_epochs=1 watch=false"
+    first = train(f"{embedded} optimizer=adamw", "first")
+    error = mlplab(f"train {embedded} optimizer=sgd init_from={first}", status=2).err
+    assert "stored for model.embedding_haste=60.0, and this run has 1.0" in error

@@ -52,14 +52,22 @@ def train(arguments: Sequence[str]) -> int:
 
 
 def resume(args: argparse.Namespace) -> int:
-    """finish an interrupted run or sweep"""
-    run = _open(args)
+    """finish an interrupted run or sweep, or each of those in a folder"""
+    from mlplab.runs.run import Run, runs_inside
+
+    if not (inside := runs_inside(args.folder)):
+        runs = [Run.open(args.folder)]
+    elif not (runs := [run for run in inside if _status(run.folder)]):
+        print(printable(f"Every run in {args.folder} is finished."))
+    if not args.trust:
+        import_lightning_quickly()
     from mlplab.app.launch import resume
     from mlplab.runs.moved import new_paths
 
-    with new_paths(args.new_paths):
-        resume(run, trust=args.trust)
-    return _status(run.folder)
+    for run in runs:
+        with new_paths(args.new_paths):
+            resume(run, trust=args.trust)
+    return max((_status(run.folder) for run in runs), default=0)
 
 
 def extend(args: argparse.Namespace) -> int:

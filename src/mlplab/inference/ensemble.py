@@ -1,6 +1,7 @@
 """Choosing a blend from a sweep's validation predictions. Needs no torch where those are stored."""
 
 import math
+import shlex
 from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
@@ -58,12 +59,15 @@ def choose_and_store_blend(run: Run, trials: list[Trial], *, trust: bool = False
     candidates = [_candidate(repeats, data) for repeats in alike[:MAX_CANDIDATES]]
     blend = _choose(candidates, finished_names(trials))
     write_document(run.folder / BLEND, blend)
+    record = candidates[0].trial.record
+    scoring = f"Score it on the test rows: mlplab evaluate {shlex.quote(short_path(run.folder))}"
     return [
         *notes,
-        *summary(blend, candidates[0].trial.record.config["monitor"]),
+        *summary(blend, [record.config["monitor"], record.data.monitor, "val/loss"]),
         "",
         f"Stored in {short_path(run.folder / BLEND)}. predict, evaluate and export now use it; "
         "--no-blend gives the winner.",
+        *([scoring] if record.data.rows["test"] else []),
     ]
 
 
@@ -188,12 +192,12 @@ def _ingredient(candidate: Candidate, weight: float) -> Ingredient:
     )
 
 
-def summary(blend: Blend, monitor: str) -> list[str]:
+def summary(blend: Blend, metrics: list[str]) -> list[str]:
     members = [["weight", "trials", "settings"]]
     for part in blend.ingredients:
         settings = " ".join(f"{key}={setting(value)}" for key, value in part.settings.items())
         members.append([f"{part.weight:.3f}", some(list(part.trials)), settings])
-    names = list(dict.fromkeys([monitor, "val/loss"]))
+    names = list(dict.fromkeys(metrics))
     figures = [["", *names]]
     for label, found in {
         "The winner alone": blend.winner,

@@ -36,7 +36,7 @@ from mlplab.runs.files import (
 )
 from mlplab.runs.trial import RECORD, RESULT, VALIDATION, Record, Trial, is_events
 from mlplab.terminal import short_path
-from mlplab.text import counted, printable
+from mlplab.text import counted, printable, some
 
 SWEEP, LEADERBOARD, CODE_DIFF = "sweep.json", "leaderboard.csv", "code.diff"
 _OWN_FILES = [SWEEP, LEADERBOARD, CODE_DIFF, RECORD, RESULT, VALIDATION]
@@ -69,12 +69,13 @@ class Run:
     @classmethod
     def open(cls, folder: str | Path) -> "Run":
         run = cls(Path(folder).expanduser().resolve())
-        if not run.exists:
-            raise InputError(
-                f"{folder} is not a run's folder: it has neither {SWEEP} nor {RECORD}. "
-                "If that run was stopped while it was starting, run its command again."
-            )
-        return run
+        if run.exists:
+            return run
+        problem = f"{folder} is not a run's folder: it has neither {SWEEP} nor {RECORD}."
+        advice = "If that run was stopped while it was starting, run its command again."
+        if inside := [short_path(found.folder) for found in runs_inside(folder)]:
+            advice = f"This command takes one run, so name one of those in it: {some(inside)}"
+        raise InputError(f"{problem} {advice}")
 
     @classmethod
     def fresh(cls, folder: str | Path | None) -> "Run":
@@ -258,19 +259,19 @@ def find_runs(*folders: str | Path) -> list[Run]:
     return usable
 
 
+def runs_inside(folder: str | Path) -> list[Run]:
+    """Those at any depth below a folder that is not itself a run's."""
+    root, runs = Path(folder).expanduser().resolve(), []
+    for child in sorted(root.iterdir()) if root.is_dir() and not Run(root).exists else []:
+        if child.is_dir() and not child.is_symlink() and not child.name.startswith("."):
+            runs += [Run(child)] if Run(child).exists else runs_inside(child)
+    return runs
+
+
 def _runs_in(folder: str | Path) -> list[Run]:
-    root = Path(folder).expanduser().resolve()
-    if not root.is_dir():
+    run = Run(Path(folder).expanduser().resolve())
+    if not run.folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-
-    def below(path: Path) -> Iterator[Run]:
-        if Run(path).exists:
-            yield Run(path)
-            return
-        for child in sorted(path.iterdir()):
-            if child.is_dir() and not child.is_symlink() and not child.name.startswith("."):
-                yield from below(child)
-
-    if not (runs := list(below(root))):
+    if not (runs := [run] if run.exists else runs_inside(folder)):
         raise InputError(f"{folder} holds no mlplab run")
     return runs

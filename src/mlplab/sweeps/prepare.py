@@ -133,9 +133,7 @@ def _resolve(job: Job, info: DataInfo) -> TrialConfig:
     if decision == "balanced" and info.classes is None:
         raise InputError("decision=balanced: it chooses among classes, and this is a regression")
     checkpoint = config.checkpoint
-    if (
-        checkpoint == "auto"
-    ):  # the most accurate epoch on few rows is often very overconfident
+    if checkpoint == "auto":  # the most accurate epoch on few rows is often very overconfident
         by_loss = config.monitor == "auto" and info.classes is not None
         checkpoint = "least_loss" if by_loss else "best"
     if not info.rows["val"] and config.patience:

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from mlplab.config.build import build_network
+from mlplab.config.keys import value_at
 from mlplab.config.schema import TrialConfig
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
@@ -34,6 +35,7 @@ class WeightFinder:
             if key not in self._found:
                 weights = _read(file)
                 _check_fit(weights, build_network(config, info).state_dict())
+                _check_haste(file, config)
                 self._found[key] = StoredWeights(file=str(file), hash=_hash(weights))
         except InputError as error:
             raise InputError(f"init_from={config.init_from}: {error}") from None
@@ -107,3 +109,16 @@ def _check_fit(stored: Weights, needed: Weights) -> None:
                     "layers, the inputs and the outputs must be of the same sizes."
                 )
             )
+
+
+def _check_haste(file: Path, config: TrialConfig) -> None:
+    """An embedding's gains are stored divided by it, so under another they would be misread."""
+    there = value_at(load_checkpoint(file), "hyper_parameters.config.model.embedding_haste") or 1.0
+    here = getattr(config.model, "embedding_haste", 1.0)
+    if getattr(config.model, "embedding", "none") != "none" and there != here:
+        raise InputError(
+            printable(
+                f"its embedding's gains were stored for model.embedding_haste={there}, and this "
+                f"run has {here}. Set the same value."
+            )
+        )

@@ -74,12 +74,12 @@ def test_bad_settings_stop_it_before_training(mlplab, overrides, message):
 
 @pytest.fixture
 def scores(train):
-    """The test scores of a small network on a table whose target is y."""
+    """The test scores of the default recipe, cut short, on a table whose target is y."""
 
     def run(table, options="", name="run"):
         save(table)
-        small = "model.hidden_sizes=16 optimizer.lr=0.03 trainer.max_epochs=15 workers=1"
-        metrics = result(train(f"{BIRDS} data.target=y {small} {options}", name))["metrics"]
+        short = "trainer.max_epochs=20 watch=false workers=1"
+        metrics = result(train(f"{BIRDS} data.target=y {short} {options}", name))["metrics"]
         return {key.removeprefix("test/"): value for key, value in metrics.items()}
 
     return run
@@ -127,8 +127,8 @@ def test_patients_do_not_give_their_labels_away(scores):
     cells = normal(200, 12)[:, patient] + 0.03 * normal(1200, 12, seed=1)
     table = {f"c{i}": column for i, column in enumerate(cells)} | {"patient_id": patient}
     table["y"] = normal(200, 1, seed=2)[0, patient] > 0
-    assert scores(table, "model.hidden_sizes=64")["acc"] < 0.7
-    assert scores(table, "model.hidden_sizes=64 data.duplicates=anywhere", "leaky")["acc"] > 0.9
+    assert scores(table, "monitor=val/acc")["acc"] < 0.7
+    assert scores(table, "monitor=val/acc data.duplicates=anywhere", "leaky")["acc"] > 0.9
 
 
 def test_marks_are_a_regression(scores):
@@ -167,9 +167,7 @@ def test_several_targets_are_learnt_in_their_own_units(train):
     a, b = normal(300, 2)
     table = {"a": a, "b": b, "y": a + b, "z": 1000 + 100 * (a - b)}
     save(with_cell(table, "z", 5, None))
-    run = train(
-        f"{BIRDS} data.target=[z,Y] model.hidden_sizes=16 optimizer.lr=0.03 trainer.max_epochs=15"
-    )
+    run = train(f"{BIRDS} data.target=[z,Y] trainer.max_epochs=20")
     data = record(run)["data"]
     assert (data["details"]["targets"], sum(data["rows"].values())) == (["z", "y"], 299)
     assert data["target_offset"] == pytest.approx([1000, 0], rel=0.02, abs=0.2)

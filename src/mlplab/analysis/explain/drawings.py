@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -41,9 +42,9 @@ def draw(
         )
         inputs, *neurons = network.names
         if isinstance(first := model.layers[0], Embedding):
-            # The first weights act on the embedding's functions, and then on the inputs.
+            # The embedding puts its functions before the inputs, but only the first few are drawn.
             functions = [f"f{i}({inputs[source]})" for i, source in enumerate(first.sources, 1)]
-            inputs = functions + inputs
+            inputs, weights[0] = inputs + functions, np.roll(weights[0], -len(functions), axis=1)
         figures[diagram] = network_diagram(weights, biases, [inputs, *neurons])
     for path, figure in figures.items():
         write_output(path, render_for(figure, path))
