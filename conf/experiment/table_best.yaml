@@ -19,7 +19,6 @@ trainer:
   max_epochs: 80
 
 average: 0.15
-monitor: val/loss
 patience: 20
 ensemble: true
 

@@ -378,7 +378,7 @@ def test_a_portfolio_shows_its_candidates_and_names_what_they_set(mlplab, portfo
         "trial candidate hidden_sizes lr val/acc val/loss n params"
     )
     assert " 6-8 " in out
-    assert "--format csv has them: activation, dropout, weight_decay, max_epochs" in out.replace(
+    assert "candidate sets them: activation, dropout, weight_decay, max_epochs" in out.replace(
         "{}", ""
     )
     assert rows(mlplab)[0]["model.dropout"] == 0.3

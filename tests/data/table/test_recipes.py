@@ -66,5 +66,13 @@ def test_table_best_blends_its_candidates_and_can_grow(mlplab, train, stripes):
     assert "was not refitted" in mlplab("refit run -o refitted").out
 
 
+def test_table_best_answers_with_a_rare_class_too(train):
+    a, b = np.random.default_rng(0).normal(size=(2, 600))
+    save({"a": a, "y": a + b > 2})
+    train(f"experiment=table_best {TABLE} trainer.max_epochs=4 data.folds=2 candidate=ramps,fine")
+    assert record("run/0")["config"]["decision"] == "balanced"
+    assert result("run/0")["metrics"]["test/balanced_acc"] > 0.7
+
+
 def test_a_blend_needs_a_sweep(mlplab):
     assert "a blend needs a sweep" in mlplab("train data=xor ensemble=true", status=2).err

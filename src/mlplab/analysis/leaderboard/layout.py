@@ -48,7 +48,7 @@ def lay_out(standings: Standings, top: int | None) -> Layout:
             some([standings.headers[key] for key in keys], 20)
             for keys in (standings.chosen, standings.minor)
         )
-        lines.insert(0, f"These follow from {chosen}, and --format csv has them: {minor}")
+        lines.insert(0, f"Not shown, since {chosen} sets them: {minor}. --format csv has them.")
     if top is not None and (hidden := standings.entries[top:]):
         states = Counter(entry.state for entry in hidden)
         kinds = ", ".join(f"{number:,} {status}" for status, number in states.items())

@@ -187,7 +187,7 @@ class Standings:
             f"{metric} {measurement(scores[metric])})."
         )
         ahead = folds[0].mean > merit(metric, trivial[0], folds[0].data)
-        if ahead and len(folds) == 1:
+        if ahead and not self.entries[0].record.config["data"].get("folds"):
             rows = counted(folds[0].data.rows["val"], "validation row")
             note += f" A real gain can hide in the noise of {rows}: data.folds=5 scores on more."
         return note
