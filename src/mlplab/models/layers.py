@@ -223,9 +223,11 @@ def _functions(
     """An embedding's `sources` and `ramps`."""
     if size is None:  # 16 for each number, but no more than 512 in all
         size = min(16, 512 // max(1, len(quantiles)))
+    if size == 0:  # over 512 numbers, which then only get their gains
+        return (), ()
     sources: list[int] = []
     ramps: list[tuple[float, float]] = []
-    for source, values in quantiles.items() if size else ():
+    for source, values in quantiles.items():
         if function == "periodic":
             sources += [source] * size
         elif function == "piecewise_linear":

@@ -261,17 +261,20 @@ def find_runs(*folders: str | Path) -> list[Run]:
 
 def runs_inside(folder: str | Path) -> list[Run]:
     """Those at any depth below a folder that is not itself a run's."""
-    root, runs = Path(folder).expanduser().resolve(), []
-    for child in sorted(root.iterdir()) if root.is_dir() and not Run(root).exists else []:
+    root = Path(folder).expanduser().resolve()
+    return list(_below(root)) if root.is_dir() and not Run(root).exists else []
+
+
+def _below(folder: Path) -> Iterator[Run]:
+    for child in sorted(folder.iterdir()):
         if child.is_dir() and not child.is_symlink() and not child.name.startswith("."):
-            runs += [Run(child)] if Run(child).exists else runs_inside(child)
-    return runs
+            yield from [Run(child)] if Run(child).exists else _below(child)
 
 
 def _runs_in(folder: str | Path) -> list[Run]:
     run = Run(Path(folder).expanduser().resolve())
     if not run.folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    if not (runs := [run] if run.exists else runs_inside(folder)):
+    if not (runs := [run] if run.exists else list(_below(run.folder))):
         raise InputError(f"{folder} holds no mlplab run")
     return runs

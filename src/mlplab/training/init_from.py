@@ -33,9 +33,10 @@ class WeightFinder:
             file = self._file(config.init_from, config.seed, getattr(config.data, "fold", None))
             key = file, config.model_dump_json(include={"model", "data"})
             if key not in self._found:
-                weights = _read(file)
+                stored = load_checkpoint(file)
+                weights = _weights_in(stored, file)
                 _check_fit(weights, build_network(config, info).state_dict())
-                _check_haste(file, config)
+                _check_haste(stored, config)
                 self._found[key] = StoredWeights(file=str(file), hash=_hash(weights))
         except InputError as error:
             raise InputError(f"init_from={config.init_from}: {error}") from None
@@ -73,15 +74,14 @@ def load_recorded_weights(recorded: StoredWeights) -> Weights:
     file = Path(recorded.file)
     if not file.is_file():
         problem = "is gone"
-    elif _hash(weights := _read(file)) != recorded.hash:
+    elif _hash(weights := _weights_in(load_checkpoint(file), file)) != recorded.hash:
         problem = "now holds other weights"
     else:
         return weights
     raise InputError(printable(f"init_from: this run starts from {file}, which {problem}"))
 
 
-def _read(file: Path) -> Weights:
-    stored = load_checkpoint(file)
+def _weights_in(stored: object, file: Path) -> Weights:
     state = stored.get("state_dict") if isinstance(stored, dict) else None
     if not isinstance(state, dict) or not all(map(torch.is_tensor, state.values())):
         raise InputError(f"{file.name} is not a checkpoint of mlplab's")
@@ -111,9 +111,9 @@ def _check_fit(stored: Weights, needed: Weights) -> None:
             )
 
 
-def _check_haste(file: Path, config: TrialConfig) -> None:
+def _check_haste(stored: object, config: TrialConfig) -> None:
     """An embedding's gains are stored divided by it, so under another they would be misread."""
-    there = value_at(load_checkpoint(file), "hyper_parameters.config.model.embedding_haste") or 1.0
+    there = value_at(stored, "hyper_parameters.config.model.embedding_haste") or 1.0
     here = getattr(config.model, "embedding_haste", 1.0)
     if getattr(config.model, "embedding", "none") != "none" and there != here:
         raise InputError(
