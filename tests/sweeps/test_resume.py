@@ -24,6 +24,7 @@ from support import (
 )
 
 from mlplab.errors import Interrupted
+from mlplab.runs.trial import Trial
 from mlplab.training.state import TrialState
 
 GRID = "-m data=spirals model.hidden_sizes=8,16x16 optimizer=sgd,adamw model.dropout=0.1 workers=2"
@@ -143,6 +144,29 @@ def test_killed_at_20_random_moments(mlplab, train, monkeypatch):
                 train(arguments, run.name)
         assert sweep_outcome(run) == expected, f"attempt {attempt}"
     assert caught_midway
+
+
+@pytest.mark.parametrize("written", [1, 4])
+def test_the_trials_of_a_sweep_that_never_began_are_no_runs(mlplab, train, monkeypatch, written):
+    arguments, create = f"{GRID} trainer.max_epochs=2", Trial.create
+
+    def create_then_stop(trial, files):
+        create(trial, files)
+        if trial.name == str(written - 1):
+            raise Interrupted(signal.SIGTERM)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trial, "create", create_then_stop)
+        train(arguments, "study/cut", status=143)
+    assert len(list(Path("study/cut").glob("*/record.json"))) == written
+    for folder in ("study", "study/cut", "study/cut/0"):
+        assert "run its command again" in mlplab(f"resume {folder}", status=2).err
+
+    train(arguments, "study/whole")
+    assert "cut" not in mlplab("ls study").out + mlplab("leaderboard study").out
+    assert mlplab("resume study").out == "Every run in study is finished.\n"
+    train(arguments, "study/cut")
+    assert sweep_outcome("study/cut") == sweep_outcome("study/whole")
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ from mlplab.runs.files import (
 )
 from mlplab.runs.live import LiveResults, Running, Unreadable, is_locked
 from mlplab.runs.ranking import REPEAT_KEYS, contests, first_decides, repeat_of
-from mlplab.runs.run import LEADERBOARD, SWEEP, Run
+from mlplab.runs.run import LEADERBOARD, SWEEP, Run, walk_runs
 from mlplab.runs.trial import RECORD, RESULT, Result, Setting, Trial
 from mlplab.text import measurement, printable, setting, some
 
@@ -64,11 +64,11 @@ def list_runs(
     folders: Sequence[str], tags: Sequence[str] = (), where: Sequence[str] = ()
 ) -> dict[Path, Listing]:
     """Oldest first. Each of `tags` may name alternatives, with commas."""
-    runs: dict[str, Run] = {}
+    runs: dict[Path, Run] = {}
     for folder in map(os.path.expanduser, folders):
         if not os.path.isdir(folder):
             raise InputError(f"{folder}: no such folder")
-        runs |= {path: Run(Path(path)) for path in _run_folders(os.path.realpath(folder))}
+        runs |= {run.folder: run for run in walk_runs(os.path.realpath(folder))}
     found = {run.folder: _stored(run) or describe(run) for run in runs.values()}
     known = sorted({tag for listing in found.values() for tag in listing.tags})
     for wanted in (text.split(",") for text in tags):
@@ -81,14 +81,6 @@ def list_runs(
         matched = {f for t in select(trials, where) for f in (t.folder, t.folder.parent)}
         found = {folder: listing for folder, listing in found.items() if folder in matched}
     return dict(sorted(found.items(), key=lambda item: item[1].date.timestamp()))
-
-
-def _run_folders(folder: str) -> Iterator[str]:
-    for path, children, files in os.walk(folder):
-        if SWEEP in files or RECORD in files or Run(Path(path)).exists:  # the last is slow
-            children.clear()
-            yield path
-        children[:] = sorted(name for name in children if not name.startswith("."))
 
 
 def describe(run: Run) -> Listing:

@@ -8,7 +8,7 @@ from pathlib import Path
 from mlplab.errors import InputError
 from mlplab.runs.metrics import Metrics
 from mlplab.runs.ranking import counted_epoch
-from mlplab.runs.run import Run
+from mlplab.runs.run import LOCK, Run
 from mlplab.runs.trial import Result, Trial
 
 
@@ -52,7 +52,7 @@ class LiveResults:
 
 def is_locked(folder: Path) -> bool:
     """Whether a process holds `Run.lock`. Asking filelock would create or empty the file."""
-    path = folder / ".lock"
+    path = folder / LOCK
     if path.is_symlink() or not path.is_file():
         return False
     try:

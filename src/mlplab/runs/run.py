@@ -1,5 +1,6 @@
 """A run's folder: a single trial, or a sweep with a folder for each of its trials."""
 
+import os
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -39,10 +40,12 @@ from mlplab.terminal import short_path
 from mlplab.text import counted, printable, some
 
 SWEEP, LEADERBOARD, CODE_DIFF = "sweep.json", "leaderboard.csv", "code.diff"
+LOCK = ".lock"
 _OWN_FILES = [SWEEP, LEADERBOARD, CODE_DIFF, RECORD, RESULT, VALIDATION]
 _SIGNS_OF_RESULTS = [SWEEP, LEADERBOARD, RECORD, RESULT, "checkpoints", "*tfevents*"]
 _SIGNS_OF_RESULTS += [f"*/{sign}" for sign in (SWEEP, RESULT, "checkpoints", "*tfevents*")]
 _SIGNS_OF_RESULTS += [MANIFEST_COPY, RECORD_COPY]
+_START_AGAIN = "If that run was stopped while it was starting, run its command again."
 
 
 def check_trial_name(name: str) -> str:
@@ -72,7 +75,7 @@ class Run:
         if run.exists:
             return run
         problem = f"{folder} is not a run's folder: it has neither {SWEEP} nor {RECORD}."
-        advice = "If that run was stopped while it was starting, run its command again."
+        advice = _START_AGAIN
         if inside := [short_path(found.folder) for found in runs_inside(folder)]:
             advice = f"This command takes one run, so name one of those in it: {some(inside)}"
         raise InputError(f"{problem} {advice}")
@@ -92,6 +95,15 @@ class Run:
     @property
     def is_sweep(self) -> bool:
         return exists(self.folder / SWEEP) or exists(self.folder / MANIFEST_COPY)
+
+    @property
+    def holds_results(self) -> bool:
+        return any(any(self.folder.glob(sign)) for sign in _SIGNS_OF_RESULTS)
+
+    @property
+    def is_unready(self) -> bool:
+        """Whether a sweep began to write its trials here, and has not yet listed them."""
+        return exists(self.folder / LOCK) and not self.holds_results
 
     def trials(self) -> list[Trial]:
         """Those that can be opened. Any damage is named on stderr, or raised if it leaves none."""
@@ -207,12 +219,14 @@ class Run:
     def check_whole(self, verb: str) -> None:
         """That this is not one trial of a sweep."""
         parent = Run(self.folder.parent)
+        folder, whole = short_path(self.folder), short_path(parent.folder)
+        if parent.is_unready:
+            raise InputError(f"{folder} is one trial of {whole}, which never began. {_START_AGAIN}")
         if parent.is_sweep and self.folder.name in parent.manifest().trials:
-            folder, whole = short_path(self.folder), short_path(parent.folder)
             raise InputError(f"{folder} is one trial of a sweep. {verb} {whole}")
 
     def check_unused(self) -> None:
-        if any(any(self.folder.glob(sign)) for sign in _SIGNS_OF_RESULTS):
+        if self.holds_results:
             raise InputError(
                 f"{self.folder} already holds results, which mlplab never overwrites. "
                 "Choose another folder, or finish that run with `mlplab resume`."
@@ -223,9 +237,9 @@ class Run:
         """Held while a process trains here. The system releases it if that process dies."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            remove_unless_plain(self.folder / ".lock")
+            remove_unless_plain(self.folder / LOCK)
             # The wait lets the workers of a parent that has just been killed go.
-            held = FileLock(self.folder / ".lock").acquire(timeout=1)
+            held = FileLock(self.folder / LOCK).acquire(timeout=1)
         except Timeout:
             raise InputError(f"Another mlplab process is training in {self.folder}") from None
         except OSError as error:
@@ -262,19 +276,25 @@ def find_runs(*folders: str | Path) -> list[Run]:
 def runs_inside(folder: str | Path) -> list[Run]:
     """Those at any depth below a folder that is not itself a run's."""
     root = Path(folder).expanduser().resolve()
-    return list(_below(root)) if root.is_dir() and not Run(root).exists else []
+    return [] if Run(root).exists else list(walk_runs(root))
 
 
-def _below(folder: Path) -> Iterator[Run]:
-    for child in sorted(folder.iterdir()):
-        if child.is_dir() and not child.is_symlink() and not child.name.startswith("."):
-            yield from [Run(child)] if Run(child).exists else _below(child)
+def walk_runs(folder: str | Path) -> Iterator[Run]:
+    """The run in this folder, or else those at any depth below it. A sweep's trial is no run."""
+    for path, children, files in os.walk(folder):
+        run = Run(Path(path))
+        if SWEEP in files or RECORD in files or run.exists:  # the last is slow
+            children.clear()
+            yield run
+        elif LOCK in files and run.is_unready:
+            children[:] = [name for name in children if not Run(run.folder / name).exists]
+        children[:] = sorted(name for name in children if not name.startswith("."))
 
 
 def _runs_in(folder: str | Path) -> list[Run]:
     run = Run(Path(folder).expanduser().resolve())
     if not run.folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    if not (runs := [run] if run.exists else list(_below(run.folder))):
+    if not (runs := list(walk_runs(run.folder))):
         raise InputError(f"{folder} holds no mlplab run")
     return runs
