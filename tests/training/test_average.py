@@ -1,8 +1,9 @@
 """`average`: the weights that are validated and kept are a running average of the trained ones."""
 
+import numpy as np
 import pytest
 import torch
-from support import result, weights
+from support import idx_files, outcome, result, weights, write_files
 
 RUN = "data=moons data.rows=200 model.hidden_sizes=8 model.norm=batch checkpoint=last watch=false"
 
@@ -14,18 +15,40 @@ def engine(request, monkeypatch):
     return "engine=autograd" if request.param == "autograd" else "engine=stacked"
 
 
-def test_it_is_the_average_of_the_epochs_and_leaves_training_alone(train, engine):
-    plain = [train(f"{RUN} {engine} trainer.max_epochs={n}", f"plain{n}") for n in (2, 3, 4)]
-    averaged = train(f"{RUN} {engine} trainer.max_epochs=4 average=0.5")
-    second, third, fourth = (weights(run, "best") for run in plain)
+@pytest.mark.parametrize(("batch", "quarters"), [(27, [2, 3, 5, 6]), (80, [1, 1, 2, 2])])
+def test_it_averages_the_quarters_and_leaves_training_alone(train, engine, batch, quarters):
+    run, steps = (
+        f"{RUN} data.batch_size={batch}",
+        [*quarters, *(quarters[-1] + n for n in quarters)],
+    )
+    stopped = {
+        n: weights(train(f"{run} trainer.max_epochs=2 +trainer.max_steps={n}", f"steps{n}"), "last")
+        for n in set(steps[3:])
+    }
+    plain = train(f"{run} {engine} trainer.max_epochs=2", "plain")
+    averaged = train(f"{run} {engine} trainer.max_epochs=2 average=0.25")
     for name, found in weights(averaged, "best").items():
-        expected = second[name] / 6 + third[name] / 3 + fourth[name] / 2
+        expected = stopped[steps[3]][name]
+        for count, step in enumerate(steps[4:], 5):
+            expected = expected.lerp(stopped[step][name], 4 / count)
         torch.testing.assert_close(found, expected)
-        assert torch.equal(weights(averaged, "last")[name], fourth[name])
-    ours, theirs = (result(run)["history"] for run in (averaged, plain[-1]))
+        assert torch.equal(weights(averaged, "last")[name], weights(plain, "last")[name])
+    ours, theirs = (result(run)["history"] for run in (averaged, plain))
     assert [epoch["train/loss"] for epoch in ours] == [epoch["train/loss"] for epoch in theirs]
-    assert ours[1] == theirs[1]
-    assert ours[3]["val/loss"] != theirs[3]["val/loss"]
+    assert ours[0] == theirs[0]
+    assert ours[1]["val/loss"] != theirs[1]["val/loss"]
+
+
+def test_a_neighbour_that_averages_changes_no_bit_of_shifted_images(train):
+    write_files("data", idx_files(images=np.arange(3000 * 16).reshape(-1, 4, 4).astype(np.uint8)))
+    run = "data=mnist data.shift=1 data.batch_size=50 model.hidden_sizes=8 trainer.max_epochs=2"
+    alone, beside = train(f"-m {run}", "alone") / "0", train(f"-m {run} average=0,0.5 workers=1")
+    assert outcome(beside / "0") == outcome(alone)
+
+
+def test_a_run_may_end_before_its_first_quarter(train):
+    run = f"{RUN} data.batch_size=8 +trainer.max_steps=2"
+    assert outcome(train(f"{run} average=0.5")) == outcome(train(run, "plain"))
 
 
 def test_the_validation_loss_is_that_of_the_kept_weights(mlplab, train, engine):

@@ -1,13 +1,12 @@
-"""The links between a `Trainer` and the trials' states, for both engines."""
+"""The link between a `Trainer` and the trials' states, for both engines."""
 
 import time
 from collections.abc import Callable, Sequence
 from typing import cast
 
-from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 
-from mlplab.models.weights import Weights
 from mlplab.training import lightning_private
 from mlplab.training.engines.base import EngineModule
 from mlplab.training.state import TrialState
@@ -45,21 +44,3 @@ class Recorder(Checkpoint):
         if self.states[0].epoch >= self.until or any(t.outcome for t in self.states):
             self.paused = True
             lightning_private.stop_now(trainer)
-
-
-class Averager(Callback):
-    """For each validation, swaps in the running average of the trials that keep one."""
-
-    def __init__(self, states: Sequence[TrialState]) -> None:
-        self.states = {trial: state for trial, state in enumerate(states) if state.config.average}
-        self._trained: dict[int, Weights] = {}
-
-    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        engine = cast(EngineModule, pl_module)
-        for trial, state in self.states.items():
-            self._trained[trial] = engine.weights(trial)
-            engine.set_weights(trial, state.next_average(self._trained[trial]))
-
-    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        while self._trained:
-            cast(EngineModule, pl_module).set_weights(*self._trained.popitem())

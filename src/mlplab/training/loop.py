@@ -23,7 +23,8 @@ from mlplab.runs.metrics import Metrics
 from mlplab.runs.trial import Status, Trial
 from mlplab.runs.validation import MAX_OUTPUTS, Validation, write_validation
 from mlplab.training import lightning_private
-from mlplab.training.callbacks import Averager, Recorder
+from mlplab.training.average import Averager
+from mlplab.training.callbacks import Recorder
 from mlplab.training.choice import stepper_of
 from mlplab.training.engines.autograd import AutogradModule
 from mlplab.training.engines.base import EngineModule, Snapshot
@@ -113,7 +114,7 @@ class _Training:
     def _fit(self, states: list[TrialState], until: int) -> None:
         snapshots = list(map(_starting_point, states))
         recorder = Recorder(states, until, lambda: self._tell(states, concluded=False))
-        trainer = self._trainer(states, Averager(states), recorder)
+        trainer = self._trainer(states, Averager([state.average for state in states]), recorder)
         lightning_private.start_at_epoch(trainer, states[0].epoch)
         with self._engine(states, snapshots) as engine:
             watched = self._batches(engine, engine.watched, trainer)

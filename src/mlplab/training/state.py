@@ -15,6 +15,7 @@ from mlplab.runs.datasets import Datasets
 from mlplab.runs.metrics import Metrics, diverged, score
 from mlplab.runs.ranking import epoch_chooser
 from mlplab.runs.trial import Status, Trial
+from mlplab.training.average import RunningAverage
 from mlplab.training.engines.base import Snapshot
 from mlplab.training.watch.watcher import Watcher, is_watched
 
@@ -46,6 +47,7 @@ class TrialState:
         self.curves.rewind(self.progress.curves_size, self.progress.history)
         # A file that had to be written anew need not have its old size.
         self.progress = dataclasses.replace(self.progress, curves_size=self.curves.size)
+        self.average = RunningAverage(self.config.average, self.progress.average, self.epoch)
         before = trial.result() if self.epoch else None
         self.started = before.started if before else _now()
         self.seconds = (before.seconds or 0.0) if before else 0.0
@@ -70,17 +72,6 @@ class TrialState:
         done = progress.stopped or gave_up or self.epoch >= config.trainer.max_epochs
         return "finished" if done else None
 
-    def next_average(self, weights: Weights) -> Weights:
-        """The running average, if the epoch under way ended with these weights."""
-        old, epochs = self.progress.average, self.config.average * (self.epoch + 1)
-        if epochs <= 1:
-            return weights
-        # Not `lerp`, which rounds differently from one processor to the next.
-        return {
-            name: old[name] + (new - old[name]) * (1 / epochs) if new.is_floating_point() else new
-            for name, new in weights.items()
-        }
-
     def add_epoch(self, metrics: Metrics, snapshot: Snapshot, stopped: bool) -> None:
         progress, record = self.progress, self.trial.record
         monitor = epoch_chooser(record) or record.monitor
@@ -94,8 +85,7 @@ class TrialState:
             monitor is None or monitor not in best or score(metrics, monitor) > score(best, monitor)
         )
         counts = improved or (self.config.checkpoint == "last" and not diverged(metrics))
-        average = self.next_average(snapshot.weights) if self.config.average else {}
-        validated = snapshot.validated or average or snapshot.weights
+        validated = snapshot.validated or self.average.weights or snapshot.weights
         self.progress = Progress(
             [*progress.history, metrics],
             snapshot.weights,
@@ -103,7 +93,7 @@ class TrialState:
             best_epoch=self.epoch + 1 if counts else progress.best_epoch,
             peak_epoch=self.epoch + 1 if improved else peak,
             best_weights=validated if counts else progress.best_weights,
-            average=average,
+            average=self.average.weights,
             curves_size=self.curves.size,
             stopped=stopped,
         )

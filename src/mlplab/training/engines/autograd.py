@@ -17,7 +17,14 @@ from mlplab.models.dropout import set_keys, step_keys
 from mlplab.models.weights import Weights
 from mlplab.seeds import stream_seed
 from mlplab.training import lightning_private
-from mlplab.training.engines.base import Batch, EngineModule, Snapshot, on_host, seed_generators
+from mlplab.training.engines.base import (
+    Batch,
+    EngineModule,
+    Snapshot,
+    on_host,
+    quarter_ends,
+    seed_generators,
+)
 from mlplab.training.own_parts import build_loss, build_optimizer
 from mlplab.training.schedule import rate_factors
 
@@ -76,6 +83,12 @@ class AutogradModule(EngineModule):
             loss = self.objectives[0].loss(outputs, y[None], batch[1][None])
         # DDP averages over processes, which makes this the mean over the whole batch.
         return loss * self.trainer.world_size
+
+    def on_train_batch_end(self, outputs: object, batch: Batch, batch_idx: int) -> None:
+        if self.on_quarter:
+            ends = quarter_ends(int(self.trainer.num_training_batches))
+            for _ in range(ends.count(batch_idx + 1)):
+                self.on_quarter(0)
 
     def evaluate(self, batch: Batch, split: Split) -> None:
         x, y = self._share(batch)

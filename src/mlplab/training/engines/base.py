@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
@@ -20,6 +20,13 @@ from mlplab.runs.metrics import Metrics
 from mlplab.training.own_parts import build_metric
 
 Batch = tuple[Tensor, Tensor]
+OnQuarter = Callable[[int], None]  # told that this trial has ended a quarter of its epoch
+QUARTERS = 4
+
+
+def quarter_ends(steps: int) -> list[int]:
+    """How many of an epoch's steps are done when each quarter ends. A quarter may have none."""
+    return [math.ceil(steps * quarter / QUARTERS) for quarter in range(1, QUARTERS + 1)]
 
 
 class Snapshot(NamedTuple):
@@ -52,6 +59,7 @@ class EngineModule(LightningModule, ABC):
         # With no validation rows, the test split is watched each epoch. It still chooses nothing.
         self.watched: Split = "val" if self.info.rows["val"] else "test"
         self.metrics: list[Metrics] = [{} for _ in configs]  # the current epoch's
+        self.on_quarter: OnQuarter | None = None
 
     @abstractmethod
     def weights(self, trial: int) -> Weights:

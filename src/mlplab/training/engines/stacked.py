@@ -29,7 +29,7 @@ class StackedModule(EngineModule):
         return None
 
     def training_step(self, block: object) -> None:
-        self.count("train", self.stepper.train(self.current_epoch))
+        self.count("train", self.stepper.train(self.current_epoch, self.on_quarter))
 
     def evaluate(self, batch: object, split: Split) -> None:
         self.count(split, self.stepper.evaluate(split))

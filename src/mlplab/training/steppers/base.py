@@ -13,7 +13,7 @@ from mlplab.config.schema import ScheduleConfig, TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import TensorDataModule
 from mlplab.models.weights import Weights
-from mlplab.training.engines.base import Snapshot
+from mlplab.training.engines.base import OnQuarter, Snapshot
 from mlplab.training.schedule import rate_factors
 
 
@@ -29,7 +29,7 @@ class Stepper(ABC):
         self.objectives = [d.info.objective.under(c) for c, d in zip(configs, data, strict=True)]
 
     @abstractmethod
-    def train(self, epoch: int) -> Tensor:
+    def train(self, epoch: int, on_quarter: OnQuarter | None = None) -> Tensor:
         """Take the epoch's steps, and return the objective's tallies, [trials, totals]."""
 
     @abstractmethod

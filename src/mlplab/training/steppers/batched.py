@@ -14,7 +14,7 @@ from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.data.info import Split
 from mlplab.data.module import TensorDataModule
 from mlplab.models.weights import Weights
-from mlplab.training.engines.base import Snapshot, on_host
+from mlplab.training.engines.base import OnQuarter, Snapshot, on_host
 from mlplab.training.steppers.base import Stepper, grouped
 from mlplab.training.steppers.cohort import Cohort
 from mlplab.training.steppers.probes import can_stand_in
@@ -58,11 +58,11 @@ class BatchedStepper(Stepper):
         self._cohort_of = {trial: cohort for cohort in self._cohorts for trial in cohort.trials}
         self._resumed = {t: s.training for t, s in enumerate(snapshots) if s and s.training}
 
-    def train(self, epoch: int) -> Tensor:
+    def train(self, epoch: int, on_quarter: OnQuarter | None = None) -> Tensor:
         while self._resumed:
             trial, averages = self._resumed.popitem()
             self._cohort_of[trial].resume(trial, averages, epoch)
-        return self._in_order([cohort.train(epoch) for cohort in self._cohorts])
+        return self._in_order([cohort.train(epoch, on_quarter) for cohort in self._cohorts])
 
     def evaluate(self, split: Split) -> Tensor:
         return self._in_order([cohort.evaluate(split) for cohort in self._cohorts])

@@ -17,7 +17,7 @@ from mlplab.data.module import Batches
 from mlplab.models.dropout import step_keys
 from mlplab.seeds import stream_seed
 from mlplab.training.choice import STACK_PRECISIONS
-from mlplab.training.engines.base import Batch, seed_generators
+from mlplab.training.engines.base import Batch, OnQuarter, quarter_ends, seed_generators
 from mlplab.training.steppers.base import Stepper, epoch_rates, steps_per_epoch
 from mlplab.training.steppers.probes import layer_on_the_inputs
 from mlplab.training.steppers.updater import Averages, Updater
@@ -64,7 +64,7 @@ class Cohort:
         self.updater = Updater(self.configs, models, like)
         self._batches: dict[Split, list[Batches]] = {}
 
-    def train(self, epoch: int) -> Tensor:
+    def train(self, epoch: int, on_quarter: OnQuarter | None = None) -> Tensor:
         rates = torch.from_numpy(epoch_rates(self.configs, epoch, self.steps).T.copy())
         keys = torch.stack([step_keys(c.seed, epoch, self.steps) for c in self.configs], 1)
         # Sent once an epoch, because a copy to a GPU waits for all that is queued there.
@@ -73,9 +73,15 @@ class Cohort:
         )
         seed_generators(stream_seed(self.configs[0].seed, "dropout", epoch), self.device)
         totals: Any = 0
+        done, ends = 0, quarter_ends(self.steps)
         for x, y in self._blocks("train", epoch):
-            batches = zip(x.split(self.batch_size, 1), y.split(self.batch_size, 1), strict=True)
-            outputs = [self._step(*batch, *next(steps)) for batch in batches]
+            outputs = []
+            for batch in zip(x.split(self.batch_size, 1), y.split(self.batch_size, 1), strict=True):
+                outputs.append(self._step(*batch, *next(steps)))
+                done += 1
+                if on_quarter:
+                    for trial in self.trials * ends.count(done):
+                        on_quarter(trial)
             totals += self.objective.tally(torch.cat(outputs, 1), y)
         return totals
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from mlplab.models.dropout import step_keys
 from mlplab.models.layers import count_parameters
 from mlplab.models.weights import Weights, initial_weights
 from mlplab.training.choice import kernel_target
-from mlplab.training.engines.base import Snapshot
+from mlplab.training.engines.base import OnQuarter, Snapshot, quarter_ends
 from mlplab.training.kernels import plan
 from mlplab.training.kernels.library import load_kernels
 from mlplab.training.kernels.plan import PANEL, PASS_ROWS, Block, Inputs, Team, pack
@@ -55,9 +56,10 @@ class CompiledStepper(Stepper):
         self._readers = []
         # Seeds read the same rows, in other orders.
         inputs: dict[tuple[int, int, int], list[Inputs]] = {}
-        for group in grouped(
+        self._groups = grouped(
             range(len(configs)), lambda t: (data[t], pass_rows(configs[t], data[t].info))
-        ):
+        )
+        for group in self._groups:
             source = data[group[0]]
             rows = batch_rows(configs[group[0]], source.info.rows)
             at_once = pass_rows(configs[group[0]], source.info)
@@ -80,11 +82,15 @@ class CompiledStepper(Stepper):
         ]
         self._threads = ThreadPoolExecutor(threads)
 
-    def train(self, epoch: int) -> Tensor:
+    def train(self, epoch: int, on_quarter: OnQuarter | None = None) -> Tensor:
         self._totals[:] = 0
-        for readers in self._readers:
-            for block in readers.training_blocks(epoch):
+        for readers, group in zip(self._readers, self._groups, strict=True):
+            ends = quarter_ends(readers.steps) if on_quarter else []
+            for block, done in readers.training_blocks(epoch, ends):
                 self._run(readers, block)
+                if on_quarter:
+                    for trial in group * ends.count(done):
+                        on_quarter(trial)
         return torch.tensor(self._totals)
 
     def evaluate(self, split: Split) -> Tensor:
@@ -154,28 +160,33 @@ class _Readers:
         self.source, self.trials, self.inputs, self.batch_rows = source, trials, inputs, batch_rows
         # The smallest network takes about as long as a thousand parameters would.
         self.parameters = sum(count_parameters(trial.layers) + 1000 for trial in trials)
-        self.memory = memory
+        self.memory, self.steps = memory, len(trials[0].rates)
         for place, trial in enumerate(trials):
             trial.place = place
         self.bundles = pack(plan_bundles(trials, inputs[0].x, batch_rows, memory))
         self.scores = memory.shared("scores", max(2, inputs[0].targets.rows), inputs[0].x.rows)
 
-    def training_blocks(self, epoch: int) -> Iterator[Block]:
-        """Run each before taking the next, for which the trials' rates are then set."""
-        source, steps = self.source, len(self.trials[0].rates)
-        rows, keys = (
-            source.splits.rows["train"],
-            step_keys(source.seed, epoch, steps).long().numpy(),
-        )
+    def training_blocks(self, epoch: int, pauses: list[int]) -> Iterator[tuple[Block, int]]:
+        """Each with the number of steps done by its end. No block runs past one of `pauses`.
+
+        Run each before taking the next, for which the trials' rates are then set.
+        """
+        source, steps, size = self.source, self.steps, self.batch_rows
+        rows = source.splits.rows["train"]
+        keys = step_keys(source.seed, epoch, steps).long().numpy()
         rates = epoch_rates([trial.config for trial in self.trials], epoch, steps)
-        at_once = math.ceil(_AUGMENTED_ROWS / self.batch_rows) if source.augments else steps
-        augmented = source.training_rows(rows, epoch, at_once * self.batch_rows)
-        for first in range(0, steps, at_once):
-            for trial, own in zip(self.trials, rates[:, first : first + at_once], strict=True):
+        at_once = math.ceil(_AUGMENTED_ROWS / size) if source.augments else steps
+        augmented = source.training_rows(rows, epoch, at_once * size)
+        order = (
+            np.arange(len(rows.y)) % (at_once * size) if source.augments else source.order(epoch)
+        )
+        for first, end in pairwise(sorted({*range(0, steps, at_once), *pauses, steps})):
+            for trial, own in zip(self.trials, rates[:, first:end], strict=True):
                 trial.rates[: len(own)] = own
-            rows = next(augmented) if source.augments else rows
-            order = np.arange(len(rows.y)) if source.augments else source.order(epoch)
-            yield self.block(rows, order, epoch * steps + first, keys[first:])
+            if source.augments and first % at_once == 0:
+                rows = next(augmented)
+            taken = order[first * size : end * size]
+            yield self.block(rows, taken, epoch * steps + first, keys[first:]), end
 
     def block(
         self, rows: Rows, order: np.ndarray, first_step: int = 0, keys: np.ndarray | None = None
