@@ -108,6 +108,7 @@ def mixed_stacks(draw, precisions, widths=(1, 2, 3, 9, 16, 17, 40, 64, 70, 150))
         if draw(st.integers(0, 3)) == 0:
             model["embedding"] = draw(st.sampled_from(["scale", "periodic", "piecewise_linear"]))
             model["embedding_size"] = draw(st.sampled_from([1, 5]))
+            model["embedding_dropout"] = draw(st.sampled_from([0.0, 0.2]))
         class_weight = draw(st.sampled_from([None, None, "balanced"])) if classes else None
         smoothing = draw(st.sampled_from([0.0, 0.1])) if classes else 0.0
         for _ in range(draw(st.integers(1, 2))):

@@ -5,7 +5,6 @@ model:
   activation: gelu
   norm: layer
   dropout: 0.1
-  embedding_size: 8
 
 optimizer:
   lr: 0.003

@@ -2,3 +2,4 @@
 # For experiment=table_best: the best single guess.
 model:
   hidden_sizes: [128, 128, 128]
+  embedding_size: 16

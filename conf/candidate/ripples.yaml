@@ -3,6 +3,7 @@
 model:
   hidden_sizes: [96, 96, 96]
   embedding: periodic
+  embedding_size: 16
   embedding_frequency: 1.5
 
 optimizer:

@@ -41,8 +41,9 @@ data:
 model:
   hidden_sizes: [128, 128]
   activation: silu
-  dropout: 0.1
+  dropout: 0.05
   embedding: piecewise_linear
+  embedding_jumps: 128
   init: xavier # Kaiming's larger weights fit noise on small tables
 
 trainer:

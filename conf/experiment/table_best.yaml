@@ -1,24 +1,21 @@
 # @package _global_
-# Unlike networks, each trained on five folds of your table, and then blended.
+# Unlike networks, each trained on seven folds of your table, and then blended.
 defaults:
   - _self_
   - /candidate: ramps
   - override /data: table
 
 data:
-  folds: 5
+  folds: 7
 
 model:
-  dropout: 0.05
+  embedding_jumps: 0
   embedding_haste: 30
 
 optimizer:
   lr: 0.002
+  weight_decay: 0.1
 
-trainer:
-  max_epochs: 80
-
-average: 0.15
 patience: 20
 ensemble: true
 
@@ -26,4 +23,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      candidate: ramps,fine,slow,normed,waves,ripples,smooth,small
+      candidate: ramps,fine,jumps,normed,waves,ripples,smooth

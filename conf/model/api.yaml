@@ -9,6 +9,8 @@ bias_init: auto # auto (ones with init=ones, else zeros), zeros, uniform, ones
 dropout: 0.0 # one rate, or a list with a rate for each hidden layer
 norm: none # none, layer or batch
 embedding: none # of inputs that are numbers: none, scale, piecewise_linear or periodic
-embedding_size: null # ramps or cosines for each number; null is 16, or fewer on a wide table
+embedding_size: 8 # ramps or cosines for each number; fewer if that would make over 512 in all
+embedding_jumps: 0 # up to this many more ramps, steep ones, where the target jumps; at most 128
+embedding_dropout: 0.0 # the share of the embedding's outputs to drop
 embedding_frequency: 0.3 # how fast the cosines vary at first
 embedding_haste: null # its gains learn this many times as fast; null is 60, or 1 with SGD

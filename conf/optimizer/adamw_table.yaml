@@ -2,6 +2,7 @@
 defaults:
   - adamw
 
-lr: 0.0012
-weight_decay: 0.1
+lr: 0.0015
+weight_decay: 0.2
+beta1: 0.5
 beta2: 0.95

@@ -2,9 +2,11 @@
 
 import shutil
 
+import numpy as np
 import pytest
 import torch
 from support import SMALL, outcome, record, result, trial_folders, weights
+from tables import save
 
 from mlplab.errors import Interrupted
 
@@ -79,3 +81,16 @@ def test_an_embedding_is_not_misread_under_another_haste(mlplab, train):
     first = train(f"{embedded} optimizer=adamw", "first")
     error = mlplab(f"train {embedded} optimizer=sgd init_from={first}", status=2).err
     assert "stored for model.embedding_haste=60.0, and this run has 1.0" in error
+
+
+def test_weights_are_not_given_to_other_columns_or_ramps(mlplab, train):
+    a, b = np.random.default_rng(0).uniform(size=(2, 300))
+    table = "data=table data.path=birds.csv data.target=y trainer.max_epochs=1 watch=false"
+    save({"a": a + 1, "b": b, "y": a > 0.5})
+    first = train(table, "first")
+    train(f"{table} init_from={first}", "same")
+
+    save({"a": a + 1, "b": b, "y": b > 0.5})
+    assert "placed for other training rows" in mlplab(f"train {table} init_from={first}", 2).err
+    save({"a": a, "b": b + 1, "y": a > 0.5})
+    assert "in another order" in mlplab(f"train {table} init_from={first}", 2).err

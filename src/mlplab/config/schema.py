@@ -23,7 +23,7 @@ from mlplab.config.data import DATA_SOURCES, DataConfig, Name, Names, OwnData, P
 from mlplab.config.optimizers import OPTIMIZERS, OptimizerConfig, OwnOptimizer
 from mlplab.config.section import ByRows, Fraction, OwnPart, Section, TargetConfig, as_one_of
 from mlplab.config.table import TableData
-from mlplab.data.info import QUANTILES, DataInfo
+from mlplab.data.info import MOST_JUMPS, QUANTILES, DataInfo
 from mlplab.models.activations import ACTIVATIONS
 from mlplab.models.builder import BiasInit, EmbeddingName, Init, Norm, parse_hidden_sizes
 from mlplab.models.layers import Layer, dropout_rates, mlp_layers
@@ -41,7 +41,9 @@ class MLPConfig(TargetConfig):
     dropout: float | list[float] = 0.0
     norm: Norm = "none"
     embedding: EmbeddingName = "none"
-    embedding_size: Annotated[int, Field(ge=1, le=QUANTILES)] | None = 8
+    embedding_size: Annotated[int, Field(ge=1, le=QUANTILES)] = 8
+    embedding_jumps: Annotated[int, Field(ge=0, le=MOST_JUMPS)] = 0
+    embedding_dropout: Fraction = 0.0
     embedding_frequency: PositiveFloat = 0.3
     embedding_haste: PositiveFloat | None = 1.0
 
@@ -78,7 +80,7 @@ class MLPConfig(TargetConfig):
     def for_data(self, info: DataInfo) -> dict[str, Any]:
         """The arguments of either MLP, after its numbers of inputs and outputs."""
         arguments = self.model_dump(exclude={"target_class", "width", "depth"})
-        return arguments | {"quantiles": info.quantiles}
+        return arguments | {"quantiles": info.quantiles, "jumps": info.jumps or ()}
 
     def layers(self, info: DataInfo) -> tuple[Layer, ...]:
         return mlp_layers(info.in_features, info.out_features, **self.for_data(info))
@@ -254,6 +256,11 @@ class TrialConfig(Section):
         """The model's settings, where it is known to be a built-in one."""
         assert isinstance(self.model, MLPConfig)
         return self.model
+
+    @property
+    def needs_jumps(self) -> bool:
+        ramps = isinstance(self.model, MLPConfig) and self.model.embedding == "piecewise_linear"
+        return ramps and self.mlp.embedding_jumps > 0
 
     @property
     def own_parts(self) -> dict[str, OwnPart]:

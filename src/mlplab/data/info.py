@@ -16,6 +16,8 @@ SPLIT_NAMES: dict[Split, list[str]] = {
     "test": ["test", "testing", "te"],
 }
 QUANTILES = 32  # equal parts
+MOST_JUMPS = 128
+Jump = tuple[int, float, float]  # an input, and its scaled values just before and after the jump
 
 
 class DataInfo(BaseModel, frozen=True):
@@ -34,6 +36,7 @@ class DataInfo(BaseModel, frozen=True):
     target_scale: float | list[float] = 1.0
     # For each input that is a number and not a flag: evenly spaced quantiles of it, once scaled.
     quantiles: dict[int, list[float]] = {}
+    jumps: list[Jump] | None = None  # of the target; they are looked for only if a model asks
     monitor: str = "val/acc"  # what `monitor=auto` means on this data
     details: dict[str, Any] = {}  # plain values that only this kind of data understands
 

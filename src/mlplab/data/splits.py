@@ -134,12 +134,15 @@ def _scaled(y: Tensor, means: list[float], spreads: list[float]) -> Tensor:
     return scaled.squeeze(-1) if scaled.ndim > 1 else scaled
 
 
+def scaled_inputs(x: Tensor, offset: list[float], scale: list[float]) -> np.ndarray:
+    return (x.float().numpy() - np.array(offset, np.float32)) / np.array(scale, np.float32)
+
+
 def _quantiles(x: Tensor, offset: list[float], scale: list[float]) -> dict[int, list[float]]:
     if x.ndim != 2:
         return {}
-    sample = x[:: math.ceil(len(x) / _SAMPLED_ROWS)].float().numpy()
-    scaled = (sample - np.array(offset, np.float32)) / np.array(scale, np.float32)
-    ordered = np.sort(scaled.T)
+    sample = scaled_inputs(x[:: math.ceil(len(x) / _SAMPLED_ROWS)], offset, scale)
+    ordered = np.sort(sample.T)
     numbers = np.flatnonzero(np.count_nonzero(np.diff(ordered), axis=1) >= 2)
     most, found = math.ceil(len(sample) / QUANTILES), {}
     for number, values in zip(numbers.tolist(), ordered[numbers], strict=True):

@@ -21,6 +21,7 @@ from mlplab.models.builder import (
 )
 
 Shapes = dict[str, tuple[int, ...]]
+MOST_FUNCTIONS = 512  # of an embedding, apart from its ramps across jumps
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Embedding(Layer):
     """Several functions of each number among the inputs, then the inputs. All have a learned gain.
 
     Each function is f(slope * x + offset). For `periodic`, f(t) is cos(2 pi t). For
-    `piecewise_linear` it is t, held between -1 and 1: a ramp from one quantile to the next.
+    `piecewise_linear` it is t, held between -1 and 1: a ramp from one quantile to the next, or
+    across a jump of the target.
     """
 
     function: EmbeddingName
@@ -165,14 +167,18 @@ def mlp_layers(
     *,
     init_scale: float = 1.0,
     embedding: EmbeddingName = "none",
-    embedding_size: int | None = 8,
+    embedding_size: int = 8,
+    embedding_jumps: int = 0,
+    embedding_dropout: float = 0.0,
     embedding_frequency: float = 0.3,
     embedding_haste: float = 1.0,
     quantiles: Mapping[int, Sequence[float]] | None = None,
+    jumps: Sequence[tuple[int, float, float]] = (),
 ) -> tuple[Layer, ...]:
     """Any embedding; Linear, norm, activation and Dropout for each hidden size; and then Linear.
 
     `quantiles` says which inputs are numbers to embed, and gives evenly spaced quantiles of each.
+    `jumps` gives the input, the start and the end of each further ramp that may be added.
     """
     if isinstance(activation, str):
         _check("activation", activation, ACTIVATIONS)
@@ -190,8 +196,13 @@ def mlp_layers(
 
     if embedding != "none":
         sources, ramps = _functions(embedding, quantiles or {}, embedding_size)
+        if embedding == "piecewise_linear":
+            sources += tuple(source for source, _, _ in jumps[:embedding_jumps])
+            ramps += tuple((start, end) for _, start, end in jumps[:embedding_jumps])
         settings = embedding, sources, ramps, embedding_frequency, embedding_haste
         layers.append(Embedding("embedding", len(sources) + in_features, *settings))
+        if embedding_dropout:
+            layers.append(Dropout("embedding_dropout", layers[0].outputs, embedding_dropout))
     for i, (units, rate) in enumerate(zip(sizes, dropout_rates(dropout, len(sizes)), strict=True)):
         add_linear(i, units)
         if norm != "none":
@@ -217,13 +228,17 @@ def dropout_rates(dropout: float | Sequence[float], depth: int) -> Sequence[floa
     return dropout
 
 
+def functions_each(size: int, numbers: int) -> int:
+    """An embedding's size, made smaller on a wide table so that its cost has a limit."""
+    return min(size, MOST_FUNCTIONS // max(1, numbers))
+
+
 def _functions(
-    function: EmbeddingName, quantiles: Mapping[int, Sequence[float]], size: int | None
+    function: EmbeddingName, quantiles: Mapping[int, Sequence[float]], size: int
 ) -> tuple[tuple[int, ...], tuple[tuple[float, float], ...]]:
     """An embedding's `sources` and `ramps`."""
-    if size is None:  # 16 for each number, but no more than 512 in all
-        size = min(16, 512 // max(1, len(quantiles)))
-    if size == 0:  # over 512 numbers, which then only get their gains
+    size = functions_each(size, len(quantiles))
+    if size == 0:  # the numbers then only get their gains
         return (), ()
     sources: list[int] = []
     ramps: list[tuple[float, float]] = []

@@ -8,6 +8,7 @@ from typing import Any
 from mlplab.config.build import instantiate
 from mlplab.config.data import ImageData, OwnData
 from mlplab.config.schema import TrialConfig
+from mlplab.data.jumps import find_jumps
 from mlplab.data.module import TensorDataModule
 from mlplab.data.splits import Splits
 from mlplab.errors import InputError
@@ -49,6 +50,12 @@ class Datasets:
                 raise
             while len(self._loaded) > 1 and self._bytes() > free_host_memory() / 4:
                 del self._loaded[next(iter(self._loaded))]
+        splits = self._loaded[key]
+        if config.needs_jumps and splits.info.jumps is None:
+            jumps = find_jumps(splits.rows["train"], splits.info)
+            self._loaded[key] = splits._replace(
+                info=splits.info.model_copy(update={"jumps": jumps})
+            )
         data.splits = self._loaded[key]
         return data
 

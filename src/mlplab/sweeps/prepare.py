@@ -18,7 +18,7 @@ from mlplab.config.validate import foreign_targets, load_stored
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.models.builder import resolve_init
-from mlplab.models.layers import count_parameters
+from mlplab.models.layers import MOST_FUNCTIONS, count_parameters, functions_each
 from mlplab.runs.datasets import Datasets
 from mlplab.runs.moved import check_new_paths_matched, describe_moves
 from mlplab.runs.provenance import Provenance
@@ -52,17 +52,17 @@ def prepare(
     source = cache(source_of)
     devices = [device_for(job.config.trainer.accelerator) for job in jobs]
     checked: set[str] = set()
-    infos: dict[str, DataInfo] = {}
+    infos: dict[tuple[str, bool], DataInfo] = {}
     trials, weights, warn_once = [], WeightFinder(), cache(log.warning)
     for job, device, varied in zip(jobs, devices, swept, strict=True):
         if (key := job.config.trainer.model_dump_json()) not in checked:
             _check_trainer(job.config.trainer, device)
             checked.add(key)
-        if (key := job.config.data.model_dump_json()) not in infos:
-            infos[key] = datasets.load(job.config).info
+        if (source := (job.config.data.model_dump_json(), job.config.needs_jumps)) not in infos:
+            infos[source] = datasets.load(job.config).info
         if single and job.config.ensemble:
             raise InputError("ensemble=true: a blend needs a sweep, so add -m and several values")
-        info = infos[key]
+        info = infos[source]
         config = _resolve(job, info)
         if isinstance(config.model, MLPConfig):
             _check_mlp(job, info, warn_once)
@@ -70,6 +70,8 @@ def prepare(
             check_own_parts(config, info.objective.under(config))
         if not isinstance(config.model, MLPConfig) or config.model.embedding == "none":
             info = info.model_copy(update={"quantiles": {}})  # they would be most of the record
+        if not config.needs_jumps:
+            info = info.model_copy(update={"jumps": None})
         parameters = _count_parameters(config, info)
         engine, _ = choose_engine(config)
         if engine == "stacked" and isinstance(config.model, OwnModel):
@@ -80,7 +82,7 @@ def prepare(
             choices=job.choices,
             swept=varied,
             engine=engine,
-            stepper=choose_stepper(config, infos[key], device) if engine == "stacked" else None,
+            stepper=choose_stepper(config, infos[source], device) if engine == "stacked" else None,
             device=device,
             threads=threads_for(config, parameters) if single else 1,
             parameters=parameters,
@@ -174,6 +176,12 @@ def _check_mlp(job: Job, info: DataInfo, warn: Callable[[str], None]) -> None:
         if "model.embedding" in typed and "experiment" not in job.choices:
             raise InputError(f"{problem}; choose from none, scale")
         warn(f"{problem}, so it acts as model.embedding=scale.")
+    size = functions_each(model.embedding_size, numbers := len(info.quantiles))
+    if "model.embedding_size" in typed and size < model.embedding_size:
+        warn(
+            f"model.embedding_size={model.embedding_size}: an embedding has at most "
+            f"{MOST_FUNCTIONS} ramps or cosines, so each of these {numbers:,} numbers gets {size}."
+        )
 
 
 def _batch_size(rows: int) -> int:

@@ -64,7 +64,7 @@ def copy_of(original: Trial, folder: Path, datasets: Datasets, provenance: Prove
         "config": record.config | {"data": with_moves(record.config["data"], datasets.moved)},
         "provenance": provenance,
         "sources": {target: source_of(target).hash for target in foreign_targets(config)},
-        "data": data.model_copy(update={"quantiles": record.data.quantiles}),
+        "data": data.model_copy(update=record.data.model_dump(include={"quantiles", "jumps"})),
         "device": _nearest_device(record.device),
     }
     now["stepper"] = stepper_of(record.model_copy(update=now), config)

@@ -3,15 +3,17 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import torch
 
 from mlplab.config.build import build_network
 from mlplab.config.keys import value_at
-from mlplab.config.schema import TrialConfig
+from mlplab.config.schema import MLPConfig, TrialConfig
 from mlplab.data.info import DataInfo
 from mlplab.errors import InputError
 from mlplab.inference.winner import trials_to_use
+from mlplab.models.layers import Embedding
 from mlplab.models.weights import Weights
 from mlplab.runs.checkpoints import load_checkpoint
 from mlplab.runs.ranking import repeat_of
@@ -35,6 +37,7 @@ class WeightFinder:
             if key not in self._found:
                 stored = load_checkpoint(file)
                 weights = _weights_in(stored, file)
+                _check_inputs(stored, config, info)
                 _check_fit(weights, build_network(config, info).state_dict())
                 _check_haste(stored, config)
                 self._found[key] = StoredWeights(file=str(file), hash=_hash(weights))
@@ -108,6 +111,29 @@ def _check_fit(stored: Weights, needed: Weights) -> None:
                     f"its weights do not fit: {name} is {there} there and {here} here. The "
                     "layers, the inputs and the outputs must be of the same sizes."
                 )
+            )
+
+
+def _check_inputs(stored: object, config: TrialConfig, info: DataInfo) -> None:
+    """The training rows decide which input is which, so equal sizes are not enough."""
+    if not (data := value_at(stored, "hyper_parameters.data")):
+        return
+    then = DataInfo.model_validate(data)
+    there, here = (
+        [(column["name"], column.get("categories")) for column in own.details.get("columns", [])]
+        for own in (then, info)
+    )
+    if there and here and there != here:
+        raise InputError(
+            "its weights are for other inputs: the table's columns or categories differ, or these "
+            "training rows put them in another order."
+        )
+    if isinstance(config.model, MLPConfig) and then.quantiles:
+        first, now = (config.model.layers(own)[0] for own in (then, info))
+        if isinstance(first, Embedding) and first.sources != cast(Embedding, now).sources:
+            raise InputError(
+                "its embedding's ramps were placed for other training rows. To carry weights from "
+                "one table to another, train both with model.embedding=periodic or scale."
             )
 
 

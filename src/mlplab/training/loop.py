@@ -70,9 +70,9 @@ def train_together(
                 state.save()
 
 
-def batches_of(config: TrialConfig) -> tuple[str, int]:
-    """Equal for trials that read the same batches."""
-    return config.data.model_dump_json(), config.seed
+def batches_of(config: TrialConfig) -> tuple[str, int, bool]:
+    """Equal for trials that can share a datamodule, and so read the same batches."""
+    return config.data.model_dump_json(), config.seed, config.needs_jumps
 
 
 def _starting_point(state: TrialState) -> Snapshot | None:

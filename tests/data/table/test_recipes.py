@@ -45,8 +45,17 @@ def test_sgd_trains_the_default_network(train, stripes):
 @pytest.mark.parametrize(("columns", "functions"), [(3, 48), (100, 500), (600, 0)])
 def test_a_wide_table_gets_fewer_ramps(columns, functions):
     quantiles = dict.fromkeys(range(columns), range(33))
-    settings = {"embedding": "piecewise_linear", "embedding_size": None, "quantiles": quantiles}
+    settings = {"embedding": "piecewise_linear", "embedding_size": 16, "quantiles": quantiles}
     assert mlp_layers(columns, 2, **settings)[0].outputs == columns + functions
+
+
+def test_a_typed_size_that_does_not_fit_is_named(mlplab):
+    save(
+        {f"x{i}": x for i, x in enumerate(np.random.default_rng(0).normal(size=(40, 50)))}
+        | {"y": [0, 1] * 25}
+    )
+    done = mlplab(f"train data=table {TABLE} trainer.max_epochs=1 model.embedding_size=32")
+    assert "each of these 40 numbers gets 12." in done.err
 
 
 def test_a_column_of_mostly_zeros_gets_its_ramps_where_it_varies():

@@ -129,7 +129,8 @@ class AutogradModule(EngineModule):
 
     def on_train_epoch_start(self) -> None:
         super().on_train_epoch_start()
-        if isinstance(model := self.config.model, MLPConfig) and model.dropout:
+        model = self.config.model
+        if isinstance(model, MLPConfig) and (model.dropout or model.embedding_dropout):
             steps = int(self.trainer.num_training_batches)
             keys = step_keys(self.config.seed, self.current_epoch, steps, self.global_rank)
             self._dropout_keys = keys.to(self.device)
