@@ -11,5 +11,6 @@ label_noise: null # give this share of the training rows a wrong label
 standardize: false # zero mean and unit variance on the training rows, per channel
 shift: 0 # move each training image by up to this many pixels
 flip: false # mirror half of the training images
+edges: false # give the network each image's edges too, as further channels
 root: null # null means $MLPLAB_DATA, or else the user's cache folder
 mirror: null # a URL to download from in place of torchvision's

@@ -23,6 +23,7 @@ data:
   standardize: true
   shift: 0 # move each training image by up to this many pixels
   flip: false # mirror half of the training images
+  edges: false # give the network each image's edges too, as further channels
 
 model:
   hidden_sizes: [256]

@@ -1,14 +1,15 @@
 # @package _global_
-# fashion_plain, larger and longer, with BatchNorm, shifts and flips.
+# fashion_plain, for longer, with edges, BatchNorm, shifts and flips.
 defaults:
   - fashion_plain
 
 data:
   shift: 1
   flip: true
+  edges: true
 
 model:
-  hidden_sizes: [768, 384]
+  hidden_sizes: [512, 256]
   norm: batch
   dropout: 0.15
 
@@ -20,4 +21,4 @@ schedule:
   warmup: 0.1
 
 trainer:
-  max_epochs: 150
+  max_epochs: 110

@@ -29,11 +29,12 @@ RECIPES = {
     "model.bias_init=uniform seed=0,1",
     "images": "data=mnist data.standardize=false,true data.shift=0,1 data.batch_size=70 "
     "model.hidden_sizes=[],16,150 optimizer.momentum=0.9 optimizer.weight_decay=0.01",
+    "edges": "data=mnist data.edges=true data.shift=0,1 model.hidden_sizes=16",
     "table": "data=table data.path=birds.csv data.target=mass data.drop=[seen] data.folds=2 "
     "model.hidden_sizes=40 model.activation=relu model.dropout=0 model.embedding=none average=0 "
     "optimizer=adamw optimizer.lr=0.003 schedule=cosine",
     "embedded": "data=table data.path=birds.csv data.target=species model.hidden_sizes=40x24 "
-    "model.embedding=scale,piecewise_linear,periodic average=0.9",
+    "model.embedding=scale,piecewise_linear,periodic model.embedding_dropout=0.1 average=0.9",
     "textbook": "data=moons data.rows=700 data.batch_size=279 model.hidden_sizes=24x70 "
     "model.activation=prelu,elu,selu,mish optimizer=adam,rmsprop model.norm=batch "
     "model.dropout=[0.2,0] model.init=orthogonal model.init_scale=0.5 schedule=step "
@@ -48,8 +49,9 @@ HASHES = {
     "spirals": "b884a0b2b6f19fa6",
     "moons": "34fcd52b862fe834",
     "images": "727745cda49f84fc",
+    "edges": "1bee9a9a4bc82cc9",
     "table": "0883a7c8afa3698b",
-    "embedded": "1ef378da17cd5dbc",
+    "embedded": "4639fae907f9e44c",
     "textbook": "40e7116dc73eaaee",
     "nesterov": "b6abb0e5ef702a2a",
     "bf16": "0ed0a735b922adea",

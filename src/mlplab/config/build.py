@@ -73,7 +73,7 @@ def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
     offered = {
         "in_features": info.in_features,
         "out_features": info.out_features,
-        "input_shape": tuple(info.input_shape),
+        "input_shape": tuple(info.network_shape),
     }
     accepted = inspect.signature(kind).parameters
     arguments = {name: value for name, value in offered.items() if name in accepted}
@@ -89,6 +89,6 @@ def build_network(config: TrialConfig, info: DataInfo) -> "nn.Module":
         # A lazy layer takes its size, and then its initial weights, from its first input.
         if any(map(torch.nn.parameter.is_lazy, network.parameters())):
             torch.default_generator.manual_seed(stream_seed(config.seed, "lazy init"))
-            network.eval()(torch.zeros(1, *info.input_shape))
+            network.eval()(torch.zeros(1, *info.network_shape))
             network.train()
     return network

@@ -82,6 +82,7 @@ class GeneratedData(TensorData):
 class ImageData(TensorData):
     shift: Shift = 0
     flip: bool = False
+    edges: bool = False
     root: PathName | None = None
     # No user name or password: the config is stored with every run.
     mirror: Annotated[str, Field(pattern=r"^https?://[^@?]+$")] | None = None
@@ -94,6 +95,7 @@ class FileData(SplitData):
     group: Name | None = None
     shift: Shift = 0
     flip: bool = False
+    edges: bool = False
 
     @field_validator("path", mode="before")
     @classmethod
@@ -123,9 +125,12 @@ class ImageFolderData(FileData):
 
 
 class OwnData(TensorData, extra="allow"):
+    edges: bool = False
+
     def call(self) -> dict[str, Any]:
         """Without the optional keys that are not in use, which the class need not accept."""
         optional = {"folds", "fold", "stratify", "group_path", "train_fraction", "label_noise"}
+        optional.add("edges")
         return self.model_dump(exclude=optional - self.model_dump(exclude_defaults=True).keys())
 
     def fold_overrides(self) -> list[str]:

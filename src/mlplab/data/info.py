@@ -26,6 +26,7 @@ class DataInfo(BaseModel, frozen=True):
     rows: dict[Split, int]
     input_shape: list[int]
     pixels: bool  # inputs are stored as uint8, not as floats
+    edges: bool = False  # each channel of an image gains a second one, which shows its edges
     # The network sees (x - offset) / scale: one value in all, or one per channel or column.
     offset: list[float]
     scale: list[float]
@@ -41,8 +42,17 @@ class DataInfo(BaseModel, frozen=True):
     details: dict[str, Any] = {}  # plain values that only this kind of data understands
 
     @property
-    def in_features(self) -> int:
+    def stored_inputs(self) -> int:
         return math.prod(self.input_shape)
+
+    @property
+    def network_shape(self) -> list[int]:
+        """Of a row once it is preprocessed. `input_shape` is that of a row as it is stored."""
+        return [2 * self.input_shape[0], *self.input_shape[1:]] if self.edges else self.input_shape
+
+    @property
+    def in_features(self) -> int:
+        return math.prod(self.network_shape)
 
     @property
     def out_features(self) -> int:

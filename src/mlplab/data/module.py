@@ -112,10 +112,20 @@ class TensorDataModule(LightningDataModule, ABC):
 class ShiftAndFlip(TensorDataModule):
     """A source whose rows may be images, [channels, height, width]."""
 
-    def __init__(self, shift: int = 0, flip: bool = False, **options: Any) -> None:
+    def __init__(
+        self, shift: int = 0, flip: bool = False, edges: bool = False, **options: Any
+    ) -> None:
         super().__init__(**options)
         self.shift = shift
         self.flip = flip
+        self.edges = edges
+
+    @cached_property
+    def splits(self) -> Splits:
+        splits = super().splits
+        if self.edges and not (splits.info.pixels and len(splits.info.input_shape) == 3):
+            raise InputError("data.edges=true: this needs images whose pixels are uint8")
+        return splits._replace(info=splits.info.model_copy(update={"edges": self.edges}))
 
     @property
     def augments(self) -> bool:

@@ -87,7 +87,7 @@ def _from_table(model: Predictor, path: Path, spelling: Spelling) -> Answered:
 
 def _from_points(model: Predictor, path: Path, spelling: Spelling) -> Answered:
     """A table for a model whose inputs have no names: the inputs in order, and then the labels."""
-    frame, width = read_points(path, spelling), model.info.in_features
+    frame, width = read_points(path, spelling), model.info.stored_inputs
     names, targets = list(frame.columns), 1 if model.classes else model.objective.outputs
     if len(names) != width + targets:
         raise InputError(

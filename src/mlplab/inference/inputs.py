@@ -111,7 +111,7 @@ def _rearranged(x: Tensor, info: DataInfo) -> tuple[Tensor | None, str]:
     if len(shape) == 3 and found == [*shape[1:], shape[0]]:
         fix = " Its channels come first: pass x.permute(0, 3, 1, 2)."
         return x.permute(0, 3, 1, 2), "" if info.details.get("channels_last") else fix
-    if found == [info.in_features]:
+    if found == [info.stored_inputs]:
         return x.reshape(-1, *shape), f" For flat rows, pass x.reshape{(-1, *shape)}."
     return None, ""
 

@@ -86,12 +86,12 @@ def _predict_points(
     frame = read_points(path, spelling, keep)
     empty, columns = _empty_rows(frame), carried_columns(frame, model, keep)
     inputs = list(frame.columns)
-    if len(inputs) > max(model.info.in_features, len(columns)):
+    if len(inputs) > max(model.info.stored_inputs, len(columns)):
         inputs = [name for name in inputs if name not in columns]
-    if len(inputs) != model.info.in_features:
+    if len(inputs) != model.info.stored_inputs:
         raise InputError(
             f"{path} has {counted(len(inputs), 'column')}: {listed(inputs)}. It needs the model's "
-            f"{counted(model.info.in_features, 'input')} in order. Name any other with --keep."
+            f"{counted(model.info.stored_inputs, 'input')} in order. Name any other with --keep."
         )
     x = as_batch(np.where(empty[:, None], 0, numbers_in(frame, inputs)), model.info, path)
     return Predictions(model.mean(lambda _: x), frame.notes + _on_empty(empty), columns, empty)

@@ -25,6 +25,7 @@ _IF_SET = ["model.embedding", "model.dropout", "model.norm"]
 _IF_SET += ["optimizer.momentum", "optimizer.weight_decay"]
 _IF_SET += ["schedule.name", "schedule.warmup", "loss.label_smoothing", "patience", "average"]
 _IF_SET += ["trainer.gradient_clip_val", "trainer.precision", "data.shift", "data.flip"]
+_IF_SET += ["data.edges"]
 
 
 def announce_start(

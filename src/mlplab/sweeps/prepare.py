@@ -58,11 +58,11 @@ def prepare(
         if (key := job.config.trainer.model_dump_json()) not in checked:
             _check_trainer(job.config.trainer, device)
             checked.add(key)
-        if (source := (job.config.data.model_dump_json(), job.config.needs_jumps)) not in infos:
-            infos[source] = datasets.load(job.config).info
+        if (reading := (job.config.data.model_dump_json(), job.config.needs_jumps)) not in infos:
+            infos[reading] = datasets.load(job.config).info
         if single and job.config.ensemble:
             raise InputError("ensemble=true: a blend needs a sweep, so add -m and several values")
-        info = infos[source]
+        info = infos[reading]
         config = _resolve(job, info)
         if isinstance(config.model, MLPConfig):
             _check_mlp(job, info, warn_once)
@@ -82,7 +82,7 @@ def prepare(
             choices=job.choices,
             swept=varied,
             engine=engine,
-            stepper=choose_stepper(config, infos[source], device) if engine == "stacked" else None,
+            stepper=choose_stepper(config, infos[reading], device) if engine == "stacked" else None,
             device=device,
             threads=threads_for(config, parameters) if single else 1,
             parameters=parameters,

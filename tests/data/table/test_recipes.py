@@ -65,13 +65,13 @@ def test_a_column_of_mostly_zeros_gets_its_ramps_where_it_varies():
 
 def test_table_best_blends_its_candidates_and_can_grow(mlplab, train, stripes):
     run = train(f"experiment=table_best {TABLE} trainer.max_epochs=4 data.folds=2")
-    assert len({record(trial)["choices"]["candidate"] for trial in trial_folders(run)}) == 8
+    assert len({record(trial)["choices"]["candidate"] for trial in trial_folders(run)}) == 7
     blend = read_json(run / "blend.json")
-    assert (blend["candidates"], len(blend["finished"])) == (8, 16)
+    assert (blend["candidates"], len(blend["finished"])) == (7, 14)
     assert blend["fitted"]["val/loss"] <= blend["winner"]["val/loss"]
     assert "a blend of" in mlplab("evaluate run").out
     mlplab("extend run --top 1 trainer.max_epochs=8")
-    assert read_json(run / "blend.json")["candidates"] == 9
+    assert read_json(run / "blend.json")["candidates"] == 8
     assert "was not refitted" in mlplab("refit run -o refitted").out
 
 

@@ -105,4 +105,4 @@ def _architecture(config: TrialConfig) -> str:
 
 
 def _geometry(data: TensorDataModule) -> tuple[int, ...]:
-    return data.batch_size, *data.info.rows.values(), *data.info.input_shape
+    return data.batch_size, *data.info.rows.values(), *data.info.network_shape

@@ -13,7 +13,6 @@ from torch import Tensor
 from mlplab.config.schema import TrialConfig
 from mlplab.data.info import DataInfo, Split
 from mlplab.data.module import TensorDataModule
-from mlplab.data.splits import Rows
 from mlplab.models.dropout import step_keys
 from mlplab.models.layers import count_parameters
 from mlplab.models.weights import Weights, initial_weights
@@ -24,7 +23,7 @@ from mlplab.training.kernels.library import load_kernels
 from mlplab.training.kernels.plan import PANEL, PASS_ROWS, Block, Inputs, Team, pack
 from mlplab.training.steppers.base import Stepper, batch_rows, epoch_rates, grouped, steps_per_epoch
 from mlplab.training.steppers.bundles import CompiledTrial, plan_bundles
-from mlplab.training.steppers.inputs import plan_inputs, stored
+from mlplab.training.steppers.inputs import Stored, plan_inputs, stored
 from mlplab.training.steppers.matrices import Memory, round_up, to_array
 
 _AUGMENTED_ROWS = 1024  # at a time. torch augments them, and the kernels then take them as stored.
@@ -96,16 +95,15 @@ class CompiledStepper(Stepper):
     def evaluate(self, split: Split) -> Tensor:
         self._totals[:] = 0
         for readers in self._readers:
-            rows = readers.source.splits.rows[split]
-            self._run(readers, readers.block(rows, np.arange(len(rows.y))))
+            self._run(readers, readers.evaluation(split))
         return torch.tensor(self._totals)
 
     def outputs(self, split: Split) -> list[Tensor]:
         found: dict[int, Tensor] = {}
         for readers in self._readers:
-            rows, count = readers.source.splits.rows[split], readers.source.info.out_features
-            kept = readers.memory.matrix(len(readers.trials) * count, len(rows.y))
-            self._run(readers, readers.block(rows, np.arange(len(rows.y)))._replace(outputs=kept))
+            block, count = readers.evaluation(split), readers.source.info.out_features
+            kept = readers.memory.matrix(len(readers.trials) * count, len(block.order))
+            self._run(readers, block._replace(outputs=kept))
             by_trial = torch.from_numpy(to_array(kept)).unflatten(0, (-1, count))
             found |= {id(trial): by_trial[trial.place].T for trial in readers.trials}
         return [found[id(trial)] for trial in self._trials]
@@ -161,6 +159,7 @@ class _Readers:
         # The smallest network takes about as long as a thousand parameters would.
         self.parameters = sum(count_parameters(trial.layers) + 1000 for trial in trials)
         self.memory, self.steps = memory, len(trials[0].rates)
+        self._stored = cache(lambda split: stored(source.splits.rows[split], source.info))
         for place, trial in enumerate(trials):
             trial.place = place
         self.bundles = pack(plan_bundles(trials, inputs[0].x, batch_rows, memory))
@@ -183,18 +182,25 @@ class _Readers:
         for first, end in pairwise(sorted({*range(0, steps, at_once), *pauses, steps})):
             for trial, own in zip(self.trials, rates[:, first:end], strict=True):
                 trial.rates[: len(own)] = own
-            if source.augments and first % at_once == 0:
-                rows = next(augmented)
+            if first % at_once == 0:
+                now = (
+                    stored(next(augmented), source.info)
+                    if source.augments
+                    else self._stored("train")
+                )
             taken = order[first * size : end * size]
-            yield self.block(rows, taken, epoch * steps + first, keys[first:]), end
+            yield self._block(now, taken, epoch * steps + first, keys[first:]), end
 
-    def block(
-        self, rows: Rows, order: np.ndarray, first_step: int = 0, keys: np.ndarray | None = None
+    def evaluation(self, split: Split) -> Block:
+        return self._block(self._stored(split), np.arange(self.source.info.rows[split]))
+
+    def _block(
+        self, rows: Stored, order: np.ndarray, first_step: int = 0, keys: np.ndarray | None = None
     ) -> Block:
         """Steps of training or, with no dropout keys, an evaluation."""
         info = self.source.info
         return Block(
-            *stored(rows, info.in_features),
+            *rows,
             order=order,
             batch_size=self.inputs[0].x.rows - 1 if keys is None else self.batch_rows,
             training=keys is not None,

@@ -3,22 +3,32 @@
 import math
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from mlplab.data.preprocess import Preprocess
+from mlplab.data.info import DataInfo
+from mlplab.data.preprocess import Preprocess, with_edges
 from mlplab.data.splits import Rows, Splits
 from mlplab.training.kernels.plan import GROUP, WORD, Inputs
 from mlplab.training.steppers.matrices import Memory, round_up
 
+_AT_ONCE = 128  # images, so that their copies as floats stay in the cache
 _SAMPLE = 256  # training rows that are looked at
 # An input that is zero this often has a mean of at most 4.4 deviations, so centring it after the
 # product, as `Inputs.base` does, loses few digits.
 _OFTEN = 0.05
 _WORTH_SKIPPING = 0.9  # of the work, at most, must remain
 
+Stored = tuple[np.ndarray, np.ndarray, np.ndarray]  # a `Block`'s pixels, numbers and targets
 
-def stored(rows: Rows, inputs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A `Block`'s pixels, numbers and targets."""
-    x = rows.x.reshape(len(rows.y) * inputs).contiguous()
+
+def before_scaling(x: Tensor, info: DataInfo) -> Tensor:
+    """`Preprocess` up to the scaling, which the kernels do."""
+    return torch.cat(list(map(with_edges, x.split(_AT_ONCE)))) if info.edges else x
+
+
+def stored(rows: Rows, info: DataInfo) -> Stored:
+    x = before_scaling(rows.x, info).reshape(len(rows.y) * info.in_features).contiguous()
     nothing, targets = np.empty(0), rows.y.float().flatten().contiguous().numpy()
     if x.numpy().dtype == np.uint8:
         return x.numpy(), nothing, targets
@@ -34,13 +44,13 @@ def plan_inputs(
 
     def for_each_input(values: np.ndarray, padding: float) -> np.ndarray:
         padded = np.full(round_up(width), padding, np.float32)
-        padded[:width] = np.broadcast_to(values, info.input_shape).ravel()
+        padded[:width] = np.broadcast_to(values, info.network_shape).ravel()
         return padded
 
     offset = for_each_input(preprocess.offset.numpy(), 0)
     scale = for_each_input(preprocess.scale.numpy(), 1)
     x = splits.rows["train"].x
-    sample = x[:: math.ceil(len(x) / _SAMPLE)].reshape(-1, width).numpy()
+    sample = before_scaling(x[:: math.ceil(len(x) / _SAMPLE)], info).reshape(-1, width).numpy()
     is_zero = np.pad(sample == 0, [(0, 0), (0, len(offset) - width)], constant_values=True)
     base = np.where(is_zero.mean(0) >= _OFTEN, (0 - offset) / scale, 0)
     skippable = (is_zero & ((offset == 0) | (base != 0)))[:, : round_up(width, GROUP)]

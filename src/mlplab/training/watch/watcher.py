@@ -112,7 +112,7 @@ class Watcher:
 
     def _first_layer(self, weights: Weights) -> Iterator[Summary.Value]:
         """A tile for each neuron where the inputs are images, and otherwise a row for each."""
-        shape = self.info.input_shape
+        shape = self.info.input_shape  # with edges, a neuron has two tiles
         for weight in [w.float().numpy() for w in weights.values() if w.dim() == 2][:1]:
             if pixels.is_image(shape) and weight.shape[1] == self.info.in_features:
                 picture = pixels.mosaic(pixels.signed(weight[:_NEURONS].reshape(-1, *shape)))
