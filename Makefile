@@ -25,12 +25,14 @@ test-docs: install
 	MLPLAB_FULL_DOCS=1 $(BIN)/pytest -n auto tests/test_docs.py
 
 # The identity tests in an environment of their own, with the newest or the oldest libraries.
+# The metrics meet scikit-learn's here, since it would slow every process of `make test`.
 VERSIONS_newest := --upgrade
 VERSIONS_oldest := torch==2.9.0 numba==0.62.0 numpy==1.26.0
 test-newest test-oldest: test-%: install
 	test -d .venv-$* || $(BIN)/uv venv --python $(BIN)/python .venv-$*
-	$(BIN)/uv pip install --python .venv-$* -e . pytest hypothesis $(VERSIONS_$*)
-	.venv-$*/bin/pytest tests/training/test_identity.py -k 'every_machine or neighbours'
+	$(BIN)/uv pip install --python .venv-$* -e . pytest hypothesis scikit-learn $(VERSIONS_$*)
+	.venv-$*/bin/pytest tests/training/test_identity.py tests/training/test_scores.py \
+		-k 'every_machine or neighbours or scikit_learn'
 
 lint: install
 	$(BIN)/ruff check .

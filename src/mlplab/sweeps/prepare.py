@@ -38,6 +38,14 @@ log = logging.getLogger(__name__)
 _NOT_ZERO = [f"limit_{split}_batches" for split in ("train", "val", "test")]
 _NOT_ZERO += ["max_steps", "accumulate_grad_batches"]
 _STRATEGIES = ["auto", "ddp", "ddp_find_unused_parameters_true"]
+_WITH_FUNCTIONS = ("piecewise_linear", "periodic")
+_EMBEDDINGS_OF = {
+    "model.embedding_size": _WITH_FUNCTIONS,
+    "model.embedding_jumps": ("piecewise_linear",),
+    "model.embedding_frequency": ("periodic",),
+    "model.embedding_dropout": ("scale", *_WITH_FUNCTIONS),
+    "model.embedding_haste": ("scale", *_WITH_FUNCTIONS),
+}
 
 
 def prepare(
@@ -170,12 +178,15 @@ def _check_mlp(job: Job, info: DataInfo, warn: Callable[[str], None]) -> None:
             f"model.hidden_sizes={typed['model.hidden_sizes']} and model.width={model.width} both "
             "give the layers' sizes. Leave one out, or add model.width=null."
         )
-    if model.embedding in ("piecewise_linear", "periodic") and not info.quantiles:
+    if model.embedding in _WITH_FUNCTIONS and not info.quantiles:
         problem = f"model.embedding={model.embedding}: this data has no numeric column to embed"
         # A recipe or an experiment is meant for any table, so it has to go on.
         if "model.embedding" in typed and "experiment" not in job.choices:
             raise InputError(f"{problem}; choose from none, scale")
         warn(f"{problem}, so it acts as model.embedding=scale.")
+    for key in sorted(typed.keys() & _EMBEDDINGS_OF.keys()):
+        if model.embedding not in _EMBEDDINGS_OF[key]:
+            warn(f"{key} has no effect with model.embedding={model.embedding}.")
     size = functions_each(model.embedding_size, numbers := len(info.quantiles))
     if "model.embedding_size" in typed and size < model.embedding_size:
         warn(

@@ -58,6 +58,12 @@ def test_a_typed_size_that_does_not_fit_is_named(mlplab):
     assert "each of these 40 numbers gets 12." in done.err
 
 
+def test_a_typed_key_that_the_embedding_lacks_is_named(mlplab, stripes):
+    typed = "model.embedding=periodic model.embedding_jumps=5 model.embedding_size=4"
+    done = mlplab(f"train data=table {TABLE} trainer.max_epochs=1 {typed}")
+    assert done.err == "model.embedding_jumps has no effect with model.embedding=periodic.\n"
+
+
 def test_a_column_of_mostly_zeros_gets_its_ramps_where_it_varies():
     x = torch.cat([torch.zeros(3000), torch.arange(1.0, 201)])[:, None]
     assert len(set(_quantiles(x, [0], [1])[0])) == 23  # the zeros count as 100 rows of 300

@@ -176,18 +176,15 @@ class _Readers:
         rates = epoch_rates([trial.config for trial in self.trials], epoch, steps)
         at_once = math.ceil(_AUGMENTED_ROWS / size) if source.augments else steps
         augmented = source.training_rows(rows, epoch, at_once * size)
-        order = (
-            np.arange(len(rows.y)) % (at_once * size) if source.augments else source.order(epoch)
-        )
+        if source.augments:  # each lot of augmented rows is in order already
+            order = np.arange(len(rows.y)) % (at_once * size)
+        else:
+            order, now = source.order(epoch), self._stored("train")
         for first, end in pairwise(sorted({*range(0, steps, at_once), *pauses, steps})):
             for trial, own in zip(self.trials, rates[:, first:end], strict=True):
                 trial.rates[: len(own)] = own
-            if first % at_once == 0:
-                now = (
-                    stored(next(augmented), source.info)
-                    if source.augments
-                    else self._stored("train")
-                )
+            if source.augments and first % at_once == 0:
+                now = stored(next(augmented), source.info)
             taken = order[first * size : end * size]
             yield self._block(now, taken, epoch * steps + first, keys[first:]), end
 
