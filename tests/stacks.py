@@ -40,6 +40,9 @@ optimizers = st.one_of(
         }
     ),
     st.fixed_dictionaries(
+        {"name": st.just("adamw"), "lr": rates, "l1": st.just(0.2), "eps": st.just(1e-4)}
+    ),
+    st.fixed_dictionaries(
         {
             "name": st.just("rmsprop"),
             "lr": st.just(0.003),

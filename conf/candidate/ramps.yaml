@@ -3,3 +3,4 @@
 model:
   hidden_sizes: [128, 128, 128]
   embedding_size: 16
+  embedding_jumps: 128

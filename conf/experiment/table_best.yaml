@@ -23,4 +23,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      candidate: ramps,fine,jumps,normed,waves,ripples,smooth
+      candidate: ramps,fine,sparse,normed,waves,ripples,smooth

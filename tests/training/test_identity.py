@@ -34,7 +34,8 @@ RECIPES = {
     "model.hidden_sizes=40 model.activation=relu model.dropout=0 model.embedding=none average=0 "
     "optimizer=adamw optimizer.lr=0.003 schedule=cosine",
     "embedded": "data=table data.path=birds.csv data.target=species model.hidden_sizes=40x24 "
-    "model.embedding=scale,piecewise_linear,periodic model.embedding_dropout=0.1 average=0.9",
+    "model.embedding=scale,piecewise_linear,periodic model.embedding_dropout=0.1 "
+    "optimizer.l1=0.1 average=0.9",
     "textbook": "data=moons data.rows=700 data.batch_size=279 model.hidden_sizes=24x70 "
     "model.activation=prelu,elu,selu,mish optimizer=adam,rmsprop model.norm=batch "
     "model.dropout=[0.2,0] model.init=orthogonal model.init_scale=0.5 schedule=step "

@@ -33,7 +33,7 @@ class OptimizerConfig(Section):
         return name
 
     def arguments(self) -> dict[str, Any]:
-        """For the torch class."""
+        """For a parameter group of the torch class."""
         return self.model_dump(exclude={"name"})
 
     @property
@@ -88,6 +88,8 @@ class AdamConfig(OptimizerConfig):
 
 class AdamWConfig(AdamConfig):
     torch_class = "AdamW"
+
+    l1: NonNegativeFloat = 0.0
 
 
 class RMSpropConfig(OptimizerConfig):

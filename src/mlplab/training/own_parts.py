@@ -13,6 +13,7 @@ from mlplab.config.schema import OwnLoss, OwnMetric, TrialConfig
 from mlplab.config.section import OwnPart
 from mlplab.errors import InputError
 from mlplab.objective import Classification, Objective, Scorer
+from mlplab.training.optimizers import torch_optimizer
 
 
 def build_optimizer(
@@ -21,7 +22,7 @@ def build_optimizer(
     if isinstance(settings, OwnOptimizer):
         node = settings.arguments() | {"_partial_": True}
         return instantiate(node)(parameters)
-    return getattr(torch.optim, settings.torch_class)(parameters, **settings.arguments())
+    return torch_optimizer(settings, [settings.arguments() | {"params": parameters}])
 
 
 def build_loss(settings: OwnLoss, device: torch.device) -> Callable[[Tensor, Tensor], Tensor]:

@@ -24,7 +24,7 @@ LOSS_SETTINGS = ("label_smoothing", "class_weight")
 OPTIMIZERS = {  # each with the settings that its kernel reads, in order
     "sgd": ("weight_decay", "momentum", "nesterov"),
     "adam": ("weight_decay", "beta1", "beta2", "eps"),
-    "adamw": ("weight_decay", "beta1", "beta2", "eps"),
+    "adamw": ("weight_decay", "beta1", "beta2", "eps", "l1"),
     "rmsprop": ("weight_decay", "momentum", "alpha", "eps"),
 }
 SLOPE_FROM_OUTPUT = ("relu", "leaky_relu", "sigmoid", "tanh", "identity")  # so x need not be kept

@@ -56,7 +56,7 @@ def _adam(
     decay, beta1, beta2, eps = settings[0], settings[1], settings[2], max(settings[3], 1e-37)
     least = min(_NEGLIGIBLE, eps * eps * 1e-14)  # its root must be nothing beside eps
     size, spread = rate / (1 - _power(beta1, step)), 1 / sqrt(full(1 - _power(beta2, step), LANES))
-    kept = 1.0 if coupled else 1 - rate * decay
+    kept, pull = (1.0, 0.0) if coupled else (1 - rate * decay, rate * settings[4])
     for i in range(own.start, own.stop, LANES):
         gradient = read(layer.gradient.values, i) * clip
         if coupled:
@@ -67,7 +67,10 @@ def _adam(
         write(averages, i, mean)
         write(averages, weights.size + i, square)
         change = mean / fma(sqrt(square), spread, eps)
-        write(weights, i, fma(change, -size, read(weights, i) * kept))
+        weight = fma(change, -size, read(weights, i) * kept)
+        if pull:
+            weight = weight - where(weight > pull, pull, where(weight < -pull, -pull, weight))
+        write(weights, i, weight)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """Clipping and optimiser steps for a cohort. Trials are counted through its groups, in order."""
 
-import inspect
 import math
 from collections.abc import Sequence
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 
 from mlplab.config.schema import TrialConfig
+from mlplab.training.optimizers import torch_optimizer
 from mlplab.training.steppers.base import grouped
 from mlplab.training.steppers.vmapped import Vmapped
 
@@ -93,9 +93,7 @@ class Updater:
             | {"trial": same[0], "params": [p for t in same for p in self.parameters[t].values()]}
             for same in alike
         ]
-        kind = getattr(torch.optim, configs[trials[0]].optimizer.torch_class)
-        fused = {"fused": True} if "fused" in inspect.signature(kind).parameters else {}
-        return kind(groups, **fused)
+        return torch_optimizer(configs[trials[0]].optimizer, groups, fused=True)
 
 
 def _by_trial(values: Tensor, like: Tensor) -> Tensor:
