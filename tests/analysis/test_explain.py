@@ -277,7 +277,9 @@ def test_a_table_with_an_embedding_is_watched_and_explained(mlplab, train, embed
     lines = (f"{i},{j},{'up' if i > j else 'down'}\n" for i, j in zip(a, b, strict=True))
     Path("t.csv").write_text("a,b,y\n" + "".join(lines))
     table = "data=table data.path=t.csv data.target=y trainer.max_epochs=2 model.hidden_sizes=3"
-    run = train(f"{table} model.embedding={embedding} model.embedding_size=2")
+    run = train(
+        f"{table} model.embedding={embedding} model.embedding_size=2 model.embedding_jumps=0"
+    )
     tags = {tag for tag, _, _ in points(run)}
     assert {"gradient_norm/embedding", "gradient_norm/linear0", "units/dead/layer0"} <= tags
     assert b"left_out" not in Trial.open(run).events.read_bytes()

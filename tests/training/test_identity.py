@@ -52,7 +52,7 @@ HASHES = {
     "images": "727745cda49f84fc",
     "edges": "1bee9a9a4bc82cc9",
     "table": "0883a7c8afa3698b",
-    "embedded": "4639fae907f9e44c",
+    "embedded": "20504a801a241709",
     "textbook": "40e7116dc73eaaee",
     "nesterov": "b6abb0e5ef702a2a",
     "bf16": "0ed0a735b922adea",

@@ -49,19 +49,19 @@ def test_a_wide_table_gets_fewer_ramps(columns, functions):
     assert mlp_layers(columns, 2, **settings)[0].outputs == columns + functions
 
 
-def test_a_typed_size_that_does_not_fit_is_named(mlplab):
+def test_a_typed_size_that_does_not_fit_is_named(train, caplog):
     save(
         {f"x{i}": x for i, x in enumerate(np.random.default_rng(0).normal(size=(40, 50)))}
         | {"y": [0, 1] * 25}
     )
-    done = mlplab(f"train data=table {TABLE} trainer.max_epochs=1 model.embedding_size=32")
-    assert "each of these 40 numbers gets 12." in done.err
+    train(f"data=table {TABLE} trainer.max_epochs=1 model.embedding_size=32")
+    assert "each of these 40 numbers gets 12." in caplog.text
 
 
-def test_a_typed_key_that_the_embedding_lacks_is_named(mlplab, stripes):
+def test_a_typed_key_that_the_embedding_lacks_is_named(train, stripes, caplog):
     typed = "model.embedding=periodic model.embedding_jumps=5 model.embedding_size=4"
-    done = mlplab(f"train data=table {TABLE} trainer.max_epochs=1 {typed}")
-    assert done.err == "model.embedding_jumps has no effect with model.embedding=periodic.\n"
+    train(f"data=table {TABLE} trainer.max_epochs=1 {typed}")
+    assert caplog.messages == ["model.embedding_jumps has no effect with model.embedding=periodic."]
 
 
 def test_a_column_of_mostly_zeros_gets_its_ramps_where_it_varies():
