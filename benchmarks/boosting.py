@@ -70,12 +70,13 @@ def peer(method, validation, name):
     return error(task, test.y, model.predict_proba(new), model.classes_), seconds
 
 
-def ours(recipe, validation, name):
+def ours(recipe, validation, name, seed):
     """Through the command line, on every core. It never sees the test rows' targets."""
     train, test = split(name, validation)
     task = SOURCES[name].task
     data = ["data.path=train.csv", "data.target=y", "data.test_fraction=0", "hydra.run.dir=run"]
     data.append("data.task=regression" if task == "regression" else "data.task=classification")
+    data.append(f"seed={seed}")
     with tempfile.TemporaryDirectory() as folder:
         train.to_csv(Path(folder, "train.csv"), index=False)
         test.drop(columns="y").to_csv(Path(folder, "new.csv"), index=False)
@@ -106,13 +107,14 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
     parser.add_argument("--tables", nargs="+", choices=SOURCES, default=list(SOURCES))
     parser.add_argument("--validation", action="store_true", help="leave the test rows unseen")
+    parser.add_argument("--seed", type=int, default=0, help="of mlplab's networks")
     args = parser.parse_args()
     for name in args.tables:
         split(name)  # so that every download is over before anything is timed
     found = {}
     for method in args.methods:
         if method in RECIPES:
-            results = [ours(method, args.validation, name) for name in args.tables]
+            results = [ours(method, args.validation, name, args.seed) for name in args.tables]
         else:
             with ProcessPoolExecutor(usable_cores(), get_context("spawn")) as pool:
                 results = list(pool.map(partial(peer, method, args.validation), args.tables))
