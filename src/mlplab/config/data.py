@@ -124,14 +124,15 @@ class ImageFolderData(FileData):
         return size
 
 
+_OPTIONAL = {"folds", "fold", "stratify", "group_path", "train_fraction", "label_noise", "edges"}
+
+
 class OwnData(TensorData, extra="allow"):
     edges: bool = False
 
     def call(self) -> dict[str, Any]:
         """Without the optional keys that are not in use, which the class need not accept."""
-        optional = {"folds", "fold", "stratify", "group_path", "train_fraction", "label_noise"}
-        optional.add("edges")
-        return self.model_dump(exclude=optional - self.model_dump(exclude_defaults=True).keys())
+        return self.model_dump(exclude=_OPTIONAL - self.model_dump(exclude_defaults=True).keys())
 
     def fold_overrides(self) -> list[str]:
         """With `++`, since the user's YAML file may or may not have the key."""

@@ -125,7 +125,7 @@ class ShiftAndFlip(TensorDataModule):
         splits = super().splits
         if self.edges and not (splits.info.pixels and len(splits.info.input_shape) == 3):
             raise InputError("data.edges=true: this needs images whose pixels are uint8")
-        return splits._replace(info=splits.info.model_copy(update={"edges": self.edges}))
+        return splits.with_info(edges=self.edges)
 
     @property
     def augments(self) -> bool:

@@ -52,6 +52,9 @@ class Splits(NamedTuple):
     info: DataInfo
     val_groups: np.ndarray | None = None
 
+    def with_info(self, **changes: Any) -> "Splits":
+        return self._replace(info=self.info.model_copy(update=changes))
+
 
 def make_splits(name: str, dataset: Dataset, weakened: Rows | None, standardize: bool) -> Splits:
     """`weakened` rows are trained on in place of `dataset.train`.

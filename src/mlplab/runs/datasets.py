@@ -53,9 +53,7 @@ class Datasets:
         splits = self._loaded[key]
         if config.needs_jumps and splits.info.jumps is None:
             jumps = find_jumps(splits.rows["train"], splits.info)
-            self._loaded[key] = splits._replace(
-                info=splits.info.model_copy(update={"jumps": jumps})
-            )
+            self._loaded[key] = splits.with_info(jumps=jumps)
         data.splits = self._loaded[key]
         return data
 
